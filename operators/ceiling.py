@@ -13,10 +13,12 @@ _WINDOW_IN_FLOORS = 20
 
 
 class FailureCeiling(Settings):
+    """When a run stops because nearly everything fails, as after a bad deploy."""
+
     rate: Annotated[float, Field(gt=0, le=1)] = 0.9
     """Of the recent records that were no duplicates, the share of dead letters that stops a run."""
     floor: PositiveInt = 1000
-    """The rate counts only from this many dead letters on."""
+    """The rate counts only from this many dead letters on. Recent means twenty floors."""
     count: PositiveInt | None = None
     """Dead letters in one run that stop it, whatever their rate."""
 

@@ -35,13 +35,19 @@ def _read_start(given: object) -> str | datetime:
 
 
 class KafkaSource(Source, Format):
+    """Reads the committed records of Kafka topics."""
+
     uses_kafka: ClassVar[bool] = True
     unit: ClassVar[str] = "offsets"
 
     topics: Annotated[list[TopicName], BeforeValidator(as_list), Field(min_length=1)]
+    """One or more. They must exist."""
     start: Annotated[str | datetime, PlainValidator(_read_start)] = "committed"
-    """Where to begin a topic that the job has not read before."""
+    """Where to begin a topic that the job has not read before: `committed` (the group's offsets,
+    else the earliest), `earliest`, `latest`, or a time such as `2026-03-01T08:00:00Z`. A time
+    without a zone is UTC."""
     on_offset_lost: Literal["fail", "earliest"] = "fail"
+    """If Kafka has deleted unread records: end the run, or report the gap and go on."""
 
     def plan(self, context: Context, progress: Progress) -> list[Split]:
         cluster = context.kafka

@@ -38,13 +38,21 @@ def _joined(given: object) -> object:
 
 
 class KafkaSettings(Settings):
+    """The cluster, and the names that the job uses on it."""
+
     brokers: Annotated[str, BeforeValidator(_joined), Field(min_length=1)]
+    """HOST:PORT of one or more brokers, with commas or as a list."""
     config: dict[str, Any] = Field(default={}, repr=False)
-    """librdkafka's settings, for every client that the job makes."""
+    """librdkafka's settings, such as TLS and SASL, for every client that the job makes. Its paths
+    start at the working directory. Those that the guarantees rest on, like `acks`, are refused."""
     group: str | None = None
+    """The consumer group. By default the job's name. One with live members is refused."""
     ledger_topic: TopicName | None = None
+    """The topic that holds the job's state. By default `NAME.ledger`."""
     transactional_id_prefix: str | None = None
+    """The ids are `PREFIX.supervisor` and `PREFIX.worker-N`. By default the job's name."""
     create_topics: bool = True
+    """With `false`, a missing topic is an error that says how to create it."""
 
     @field_validator("config")
     @classmethod

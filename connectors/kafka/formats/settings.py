@@ -25,9 +25,14 @@ _PACKAGES = {"avro": "fastavro", "protobuf": "google.protobuf", "json_schema": "
 
 
 class RegistrySettings(Settings):
+    """A schema registry with Confluent's API."""
+
     url: Annotated[list[str], BeforeValidator(as_list), Field(min_length=1, repr=False)]
+    """Such as `https://HOST:8081`, or a list of the same registry's servers."""
     username: str | None = None
+    """For basic authentication."""
     password: Annotated[str | None, Field(repr=False, coerce_numbers_to_str=True)] = None
+    """Goes with `username`."""
     config: dict[str, Any] = Field(default={}, repr=False)
     """Further settings of confluent-kafka's client, such as those for TLS and OAuth."""
 
@@ -50,7 +55,9 @@ def _as_section(given: object) -> object:
 
 class Format(Settings):
     format: Literal["json", "avro", "protobuf", "json_schema", "text", "bytes"] = "json"
+    """How record values are encoded. `avro`, `protobuf` and `json_schema` need a registry."""
     schema_registry: Annotated[RegistrySettings | None, BeforeValidator(_as_section)] = None
+    """The registry's URL, or a section with its settings."""
 
     @model_validator(mode="after")
     def _check_registry(self) -> Self:
@@ -97,9 +104,9 @@ class Format(Settings):
 
 class OutputFormat(Format):
     subject: str | None = None
-    """TOPIC-value by default."""
+    """The registry's subject. By default `TOPIC-value`."""
     schema_file: LocalPath | None = None
-    """Registered if it is new. Without it, the subject's latest version is used."""
+    """The schema to write, registered if it is new. By default the subject's latest version."""
     message: str | None = None
     """Which Protobuf message; the schema's first by default."""
     field: str | None = None
