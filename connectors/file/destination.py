@@ -47,17 +47,22 @@ _ONLY_FOR = {
 
 
 class FileDestination(DatasetDestination):
-    """Worker 0 writes `out.jsonl`, and worker N `out.part-N.jsonl`."""
+    """Writes files. The first worker writes `out.jsonl`, and worker N `out.part-N.jsonl`."""
 
     path: PathText
+    """A local path. Missing folders are made."""
     format: Format | None = None
+    """By default, the extension says."""
     rotate: Rotation | None = None
+    """Write finished files one after the other, in place of one that grows."""
     columns: Annotated[
         list[Annotated[str, Field(max_length=LONGEST_NAME)]], Field(max_length=MOST_COLUMNS)
     ] = []
-    """These come first and are always there. Other fields follow as they appear."""
+    """For CSV and Parquet: columns that come first and are always there. Other fields follow."""
     delimiter: Literal[",", ";", "\t", "|"] | None = None
+    """For CSV and TSV. By default a comma or a tab."""
     bom: bool = False
+    """For CSV and TSV: start with a byte order mark, by which Excel knows UTF-8."""
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -39,18 +39,20 @@ _URL_POLL_SECONDS = 30
 
 
 class FileSource(Source, Options):
-    """A file that grew is continued. One that was replaced is read anew."""
+    """Reads files. One that has grown is continued, and one that was replaced is read anew."""
 
     unit: ClassVar[str] = "bytes"
 
     path: PathText = Field(repr=False)
     """A file, a folder, a pattern such as `in/**/*.csv`, or a URL. Read in the order of names."""
     storage_options: dict[str, Any] = Field(default={}, repr=False)
-    """For the fsspec file system of a URL."""
+    """Settings for the fsspec file system of a URL, such as `headers` or `key`."""
     watch: bool = False
+    """Run until stopped, and take files as they appear or change."""
     settle: Seconds = 3
     """How long a watched file must have stayed the same to count as whole."""
     poll: Seconds | None = None
+    """The least time between two looks at a watched source. By default 30s for a URL."""
 
     _pace: watching.Pace = PrivateAttr(default_factory=watching.Pace)
 

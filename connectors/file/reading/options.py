@@ -53,13 +53,19 @@ class Options(Settings):
     format: Format | None = None
     """By default, each file's extension says."""
     encoding: Annotated[str, AfterValidator(_check_encoding)] = "utf-8"
+    """Of the text, such as `cp1252` for Excel's plain CSV or `utf-16` for its Unicode text."""
     records: Annotated[str, AfterValidator(_dotted)] = ""
-    """In JSON, the path to the list."""
+    """For JSON: the path to the array of records, such as `data.items`."""
 
     delimiter: Annotated[str, AfterValidator(_check_delimiter)] | None = None
+    """For CSV: one character, or `tab`. By default it is found in each file."""
     quoted: bool = True
+    """For CSV: `false` makes `"` an ordinary character."""
     header_line: PositiveInt | None = None
+    """For CSV: the header's line. By default it is the first row below any title."""
     columns: Names = []
-    """For a table without a header, or in place of the one at `header_line`."""
+    """For CSV: the names for a file without a header, or in place of those at `header_line`."""
     types: dict[str, Annotated[CellType, BeforeValidator(_usual_spelling)]] = {}
+    """For CSV: the type of each column that is not to be text. An empty cell is then null."""
     decimal: Literal[".", ","] = "."
+    """For CSV: the decimal mark in typed columns. Thousands separators are refused."""

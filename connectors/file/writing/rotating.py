@@ -35,9 +35,9 @@ class Rotation(Settings):
     """When a file is finished. The end of a run finishes it too."""
 
     size: Annotated[ByteSize, Field(ge=1000)] | None = None
-    """Of its documents as JSON Lines."""
+    """The most that a file holds, measured as JSON Lines, such as `100MB`."""
     age: Annotated[Seconds, Field(gt=0)] | None = None
-    """Of its first document."""
+    """Finish a file when its first document is this old, even if nothing more comes."""
 
     @model_validator(mode="after")
     def _require_one(self) -> Self:
