@@ -17,11 +17,16 @@ from headrace.dataflows.trial.trace import Change, differences
 
 
 class Expectation(Settings):
+    """One line of the file that `headrace try --expect` takes."""
+
     line: PositiveInt | None = None
     """Of the sample. Without it, the sample after the last one named."""
     outcome: Annotated[Outcome, BeforeValidator(lambda given: str(given).replace("-", "_"))]
+    """What should become of the sample."""
     duplicate_of: PositiveInt | None = None
+    """The line of the delivered copy."""
     near_duplicate_of: PositiveInt | None = None
+    """The line of the sample that it is near to, whether it is tagged or dropped."""
     error: str | None = None
     """A part of the error's text."""
     data: dict[str, Any] | list[dict[str, Any]] | None = None
