@@ -14,9 +14,11 @@ _HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$")]
 
 class ApiSettings(Settings):
     model: Annotated[str, Field(min_length=1)]
+    """The endpoint's name for it."""
     url: HttpUrl | None = Field(default=None, repr=False)
     """What comes before `/chat/completions` or `/embeddings`. It usually ends in `/v1`."""
     api_key: _Line | None = Field(default=None, repr=False)
+    """Sent as a bearer token."""
     headers: dict[_HeaderName, _Line] = Field(default={}, repr=False)
     """Sent with each request. Their values are treated as secrets."""
 

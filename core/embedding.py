@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Protocol, Self
 
-from pydantic import Field, PositiveInt, PrivateAttr, model_validator
+from pydantic import Field, HttpUrl, PositiveInt, PrivateAttr, model_validator
 
 from headrace.core.api_settings import ApiSettings
 from headrace.core.errors import ConfigError
@@ -34,21 +34,31 @@ class EmbeddingModel(ApiSettings):
 
     model: Annotated[str, Field(min_length=1)] = "Xenova/all-MiniLM-L6-v2"
     """The endpoint's name for it, a folder, or a name on Hugging Face."""
+    url: HttpUrl | None = Field(default=None, repr=False)
+    """An OpenAI-compatible endpoint, up to `/embeddings`. Without it, no text leaves the
+    machine."""
     prefix: str | None = None
-    """Put before each document's text, for models that were trained so."""
+    """Put before each document's text, such as E5's `"passage: "`. The default is the model's own,
+    if its files have one."""
     query_prefix: str | None = None
+    """The same for queries."""
     dimensions: PositiveInt | None = None
     """Asks an endpoint for shorter vectors."""
 
     revision: str | None = None
+    """A branch, tag or commit on Hugging Face. The default is `main`."""
     file: str = "onnx/model.onnx"
-    """The weights, within the model. A `model.onnx` at its top is found too."""
+    """A local model's weights. A `model.onnx` at its top is found too."""
     pooling: Pooling | None = None
-    """This and the next two are the model's own unless set."""
+    """How a local model's tokens make one vector. Needed if the model does not say."""
     normalize: bool | None = None
+    """Whether a local model's vectors get length 1. The default is its own, or else true."""
     max_tokens: Annotated[int, Field(ge=8)] | None = None
+    """How much of a text a local model sees. The default is its own: 256, or about 180 words, for
+    the default model."""
     threads: PositiveInt | None = None
-    """For each worker. The default is one for each core."""
+    """For a local model, in each worker. The default is one for each core, so divide them among
+    several workers."""
 
     _base: Path = PrivateAttr(default_factory=base_folder)
 

@@ -24,15 +24,21 @@ _NOT_SPACE = re.compile(r"\S")
 
 
 class ChunkStep(Step):
+    """Splits a document into overlapping windows of its text, each a document of its own."""
+
     field: WritableField = "text"
+    """What to split. A document that lacks it fails; a null or blank one is one chunk."""
     size: Annotated[int, Field(ge=1, le=1_000_000)] = 350
-    """In words."""
+    """In words. A Chinese or Japanese character counts as one, and so do 100 characters without a
+    space."""
     overlap: NonNegativeInt | None = None
     """Words that a chunk shares with the one before. The default is a seventh of `size`."""
     into: WritableField = "chunk"
+    """Gets the chunk's `id`, `parent`, `index`, `count`, `start` and `end`."""
     id_field: FieldName = "id"
-    """What names the whole document. One that lacks it is named by its content."""
+    """Gives `parent`. A document that lacks it is named by a hash of its content."""
     max_chunks: PositiveInt = 10_000
+    """A document that makes more fails."""
 
     @model_validator(mode="after")
     def _check_progress(self) -> Self:

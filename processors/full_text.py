@@ -17,24 +17,32 @@ _INTERVALS = {"arxiv.org": 15.0, "export.arxiv.org": 3.0}
 
 
 class FullTextStep(Step):
+    """Fetches the paper or page that a document points to, and adds its text."""
+
     field: Annotated[list[FieldName], _Listed, Field(min_length=1)] = ["metadata.full_text_url"]
     """Where the URL is: the first of these that has one. A document with none is left as it is."""
     into: Annotated[str, Field(min_length=1)] = "text"
+    """Gets the text."""
     required: bool = True
-    """If false, a document whose text cannot be had goes on without, and says why."""
+    """If false, a document whose text cannot be had goes on, with the reason in `INTO_error`."""
     kinds: Annotated[list[Kind], _Listed] = ["pdf", "docx", "html", "markdown", "text"]
+    """What is accepted. `html` takes in XML, and `[pdf]` keeps login pages out."""
     max_size: Annotated[ByteSize, Field(gt=0, le=extraction.MAX_BYTES)] = ByteSize(50 << 20)
+    """Of one download."""
     fetch_timeout: Annotated[Seconds, Field(gt=0)] = 45
     """For one request, to the last byte."""
     interval: Seconds = 1
-    """The least time between one worker's requests to a host."""
+    """The least time between one worker's requests to a host. It is at least 3s for
+    export.arxiv.org and 15s for arxiv.org."""
     intervals: dict[str, Seconds] = {}
-    """The same for particular hosts."""
+    """By host name, in place of `interval`."""
     allow_networks: Annotated[list[IPvAnyNetwork], _Listed] = []
     """Addresses that may be fetched although they are not public, such as 10.0.0.0/8."""
 
     timeout: Annotated[Seconds, Field(gt=0)] = 600
+    """For one document, with its waits and redirects."""
     concurrency: PositiveInt = 8
+    """Documents under way at once, in each worker."""
 
     @property
     def default_name(self) -> str:

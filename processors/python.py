@@ -17,9 +17,10 @@ def _resolve(given: object) -> object:
 
 
 class PythonStep(Step):
-    """A function gets `params` with each document. A class gets them once, when it is made."""
+    """Your own code. A function gets `params` with each document, a class once, when it is made."""
 
     call: Annotated[Callable[..., Any], BeforeValidator(_resolve)]
+    """`module:name`, found beside the job file or installed."""
 
     @model_validator(mode="after")
     def _check_call(self) -> Self:

@@ -32,10 +32,15 @@ HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$")]
 
 
 class Paging(Settings):
+    """How to ask for the next page."""
+
     type: Literal["cursor", "link", "offset", "page"]
+    """A `cursor` or a `link` is read from each answer. An `offset` counts entries and a `page`
+    pages, which must then hold `page_size` entries."""
     param: str | None = None
     """The query parameter for the cursor, offset or page number. The default is `type`."""
     size_param: str | None = None
+    """The query parameter that takes `page_size`."""
     next: str | None = None
     """Where an answer has the next cursor or link. For a link the default is the Link header."""
     first: str | int | None = None
@@ -58,22 +63,34 @@ class Fields(Settings):
     """Dotted paths into an entry. What they leave of it is the metadata."""
 
     id: str = "id"
+    """Names the entry. One without is filtered."""
     title: str = "title"
+    """Becomes `title`."""
     abstract: str = "abstract"
+    """Becomes `abstract`."""
     url: str = "url"
+    """Becomes `url`."""
 
 
 class ApiSource(ListingSource):
+    """Any paged listing in JSON."""
+
     paging: Paging
+    """How to ask for the next page."""
     records: str = ""
     """The path of the list of entries, unless the answer is that list."""
     total: str | None = None
-    """The path of the listing's size, or `$headers.NAME`."""
+    """The path of the listing's size, or `$headers.NAME`. Without it, an empty page that comes
+    twice is the end."""
     fields: Fields = Fields()
+    """Where an entry has the parts of a record."""
     params: dict[str, Texts] = Field(default={}, repr=False)
+    """Query parameters. Those whose names end in `key`, `token`, `secret`, `password` or `mailto`
+    are treated as secrets."""
     secret_params: dict[str, Trimmed] = Field(default={}, repr=False)
+    """More query parameters that are treated as secrets."""
     headers: dict[HeaderName, Trimmed] = Field(default={}, repr=False)
-    """Their values are treated as secrets."""
+    """Sent with each request. Their values are treated as secrets."""
     token: Secret = None
     """Sent as a bearer token."""
 

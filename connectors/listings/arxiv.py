@@ -23,17 +23,25 @@ _DATES = {"submitted": "submittedDate", "updated": "lastUpdatedDate"}
 
 
 class ArxivSource(ListingSource):
+    """Papers from arXiv's search API."""
+
     query: str = ""
     """Such as `cat:cs.CL AND abs:retrieval`."""
     ids: Names = []
+    """Particular papers, in place of a query or to narrow it."""
     date: Literal["submitted", "updated"] = "submitted"
     """What `order` goes by. The order `any` is by relevance."""
 
     url: Url = "https://export.arxiv.org/api/query"
+    """The service's address."""
     order: Order = "newest_first"
+    """Where new entries appear."""
     page_size: Annotated[int, Field(ge=1, le=2000)] = 100
+    """Entries in one request."""
     cap: PositiveInt | None = 30_000
+    """How deep the service lets a listing be read."""
     interval: Seconds = 3
+    """The least time between requests."""
 
     @model_validator(mode="after")
     def _check_query(self) -> Self:

@@ -19,7 +19,10 @@ _MARKUP_SECONDS = 10
 
 
 class CrossrefSource(ListingSource):
+    """Works from Crossref. An `order` goes by their date of creation."""
+
     query: str | None = None
+    """Words to search for."""
     filter: Names = []
     """Such as `from-pub-date:2025-01`."""
     keep: Names = []
@@ -27,10 +30,14 @@ class CrossrefSource(ListingSource):
     api_key: Secret = None
     """For Metadata Plus."""
     mailto: Secret = None
+    """Your address, for Crossref's polite pool."""
 
     url: Url = "https://api.crossref.org/works"
+    """The service's address."""
     page_size: Annotated[int, Field(ge=1, le=1000)] = 200
+    """Entries in one request."""
     interval: Seconds = 1
+    """The least time between requests."""
 
     @property
     def first(self) -> Cursor:

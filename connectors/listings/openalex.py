@@ -23,16 +23,23 @@ _FACTS = {
 
 
 class OpenAlexSource(ListingSource):
+    """Works from OpenAlex. An `order` goes by their date of publication."""
+
     query: str | None = None
+    """Words to search for."""
     filter: Names = []
     """Such as `publication_year:2025`. All must hold."""
     keep: Names = []
     """More of a work's fields for `metadata`, as dotted paths."""
     api_key: Secret = None
+    """Your key for OpenAlex."""
     mailto: Secret = None
+    """Your address, for OpenAlex's polite pool."""
 
     url: Url = "https://api.openalex.org/works"
+    """The service's address."""
     page_size: Annotated[int, Field(ge=1, le=200)] = 100
+    """Entries in one request."""
 
     @property
     def first(self) -> Cursor:

@@ -53,17 +53,19 @@ class ListingSource(Source):
     """Each pass gives the records that are new or have changed. One worker reads."""
 
     url: Url = Field(repr=False)
+    """The service's address."""
     order: Order = "any"
     """Where new entries appear. With `any`, each pass reads the whole listing."""
     page_size: Annotated[int, Field(ge=1, le=10_000)] = 100
+    """Entries in one request."""
     limit: PositiveInt | None = None
-    """The most records that one pass takes."""
+    """The most records that one pass takes. The next goes on from there."""
     cap: PositiveInt | None = None
     """How deep the service lets a listing be read."""
     poll: Annotated[Seconds, Field(gt=0)] | None = None
     """From the start of one pass to that of the next. Without it a run is one pass."""
     interval: Seconds = 0.1
-    """The least time between requests."""
+    """The least time between requests. `Retry-After` and `X-Rate-Limit-*` headers lengthen it."""
     timeout: Annotated[Seconds, Field(gt=0)] = 120
     """For one request, to the last byte."""
     retry: RetryPolicy = RetryPolicy(delay=1)
@@ -71,9 +73,11 @@ class ListingSource(Source):
     patience: Seconds = 300
     """How long an outage may last, unless the job polls."""
     max_page_bytes: Annotated[ByteSize, Field(gt=0)] = ByteSize(64 << 20)
+    """A larger page ends the run."""
     other_hosts: Names = []
-    """Where links and redirects may lead."""
+    """Where links and redirects may lead, besides the host of `url`."""
     proxy: Url | None = Field(default=None, repr=False)
+    """The URL of an HTTP proxy."""
 
     @property
     def first(self) -> Cursor:

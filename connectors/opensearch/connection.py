@@ -29,16 +29,23 @@ Secret = Annotated[str | None, Field(repr=False, coerce_numbers_to_str=True)]
 
 class Connection(Settings):
     url: Annotated[list[Node], BeforeValidator(as_list), Field(min_length=1, repr=False)]
-    """One or more nodes of one cluster."""
+    """One or more nodes of one cluster. The job stays with one until it fails."""
     username: str | None = None
+    """For basic authentication."""
     password: Secret = None
+    """Goes with `username`."""
     api_key: Secret = None
-    """In its encoded form."""
+    """An API key in its encoded form, in place of `username`."""
     ca_file: LocalPath | None = None
+    """Whom to trust, in PEM. The default is the system's list."""
     cert_file: LocalPath | None = None
+    """A client certificate, in PEM."""
     key_file: LocalPath | None = None
+    """Its key, unless that is in `cert_file`."""
     key_password: Secret = None
+    """For an encrypted key."""
     verify_tls: bool = True
+    """False trusts any server."""
     timeout: Annotated[Seconds, Field(gt=0)] = 120
     """For a whole request. The server itself waits a minute for a missing shard."""
 

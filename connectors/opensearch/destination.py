@@ -40,16 +40,24 @@ def _check_name(name: str) -> str:
 
 
 class OpenSearchDestination(Connection, DatasetDestination):
+    """An index in OpenSearch or Elasticsearch. A job has one index at most."""
+
     is_index: ClassVar[bool] = True
 
     index: Annotated[str, AfterValidator(_check_name)]
+    """An index, or an alias of one. Data streams and aliases of several are refused."""
     mappings: dict[str, Any] = {}
+    """For creating the index if it is missing. An existing one is never changed."""
     settings: dict[str, Any] = {}
     """Like `mappings`, only for an index that the job creates."""
     pipeline: str | None = None
+    """An ingest pipeline. It must not change a document's id, index or routing, or drop it."""
     batch: Annotated[int, Field(ge=1, le=10_000)] = 1000
+    """The records at which a request is sent. A quiet job sends at once."""
     batch_size: Annotated[ByteSize, Field(ge=1024)] = ByteSize(5 * 1024 * 1024)
+    """The bytes at which a request is sent."""
     concurrency: Annotated[int, Field(ge=1, le=64)] = 2
+    """Requests under way at once, in each worker."""
 
     def __str__(self) -> str:
         return f"index {self.index}"

@@ -51,17 +51,25 @@ _Weight = Annotated[float, Field(gt=0, le=1000)]
 
 
 class SearchDestination(DatasetDestination):
+    """An index in a folder, for `headrace search`. A job has one index at most."""
+
     is_index: ClassVar[bool] = True
 
     path: Annotated[str, Field(min_length=1)]
+    """A local folder."""
     fields: Annotated[dict[_Field, _Weight], BeforeValidator(_weighted), Field(min_length=1)] = {
         "title": 1,
         "text": 1,
     }
+    """What is searched: a list, or with weights `{title: 3, text: 1}`."""
     facets: Annotated[list[_Field], BeforeValidator(as_list)] = []
+    """Fields to filter and count by. Their values are text, numbers or booleans, or lists of
+    these."""
     language: Language = "english"
+    """For stems and stop words."""
     vector: _Field | None = None
-    """By default where the job's `embed` step puts it, or else `embedding`."""
+    """The field with a document's vector. The default is where the job's `embed` step puts it, or
+    else `embedding`."""
     query_model: EmbeddingModel | None = None
     """What embeds queries, where the vectors are not made by a step of this job."""
 

@@ -14,18 +14,22 @@ from headrace.processors.rules.paths import WritableField
 
 
 class EmbedStep(Step, EmbeddingModel):
+    """Adds the vector of a document's text, from a local ONNX model or an endpoint."""
+
     fields: Annotated[list[FieldName], BeforeValidator(as_list), Field(min_length=1)] = [
         "title",
         "text",
     ]
-    """Those that a document has are joined by line breaks."""
+    """What is embedded. Those that a document has are joined by line breaks."""
     into: WritableField = "embedding"
-    """Gets a list of numbers."""
+    """Gets a list of numbers, rounded to eight decimals."""
     required: bool = True
     """If false, a document with no text goes on without a vector."""
 
     batch: PositiveInt = 128
+    """Documents in one call of the model."""
     timeout: Annotated[Seconds, Field(gt=0)] = 300
+    """For one batch."""
 
     def open(self) -> Callable[..., Any]:
         from headrace.processors.embed.calls import Local, Remote

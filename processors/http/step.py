@@ -32,8 +32,11 @@ Urls = Annotated[
 
 
 class HttpStep(Step):
+    """Calls a processor in another process, in any language."""
+
     url: Urls = Field(min_length=1, repr=False)
-    """One address, or several of the same processor, which take turns and stand in for another."""
+    """One address, or several of the same processor, which take turns and stand in for each other.
+    `user:password@` is sent as basic authentication."""
     token: HeaderValue | None = Field(default=None, repr=False)
     """Sent as a bearer token."""
     headers: dict[str, HeaderValue] = Field(default={}, repr=False)
@@ -44,7 +47,9 @@ class HttpStep(Step):
     timeout: Annotated[Seconds, Field(gt=0)] = 30
     """For one batch, from connecting to the last byte, over all addresses."""
     concurrency: PositiveInt = 4
+    """Requests under way at once, in each worker."""
     batch: PositiveInt = 64
+    """Documents in a request."""
 
     @model_validator(mode="after")
     def _check_request(self) -> Self:

@@ -45,22 +45,32 @@ def _read_schema(given: object) -> object:
 
 
 class Budget(Settings):
+    """When the next request may not fit, the job pauses until the next period."""
+
     tokens: PositiveInt
+    """Of prompts and replies together."""
     per: Annotated[Seconds, Field(ge=1)] | None = None
-    """Periods are counted from 1970 in UTC, so a day begins at midnight. None is for all time."""
+    """The period, counted from 1970 in UTC, so that a day begins at midnight. Without it the budget
+    is for all time."""
 
 
 class LlmStep(Step, ApiSettings):
+    """Asks a model at an OpenAI-compatible endpoint about each document."""
+
     url: HttpUrl = Field(repr=False)
+    """What comes before `/chat/completions`. It usually ends in `/v1`."""
     task: Literal["filter", "extract", "claims"]
+    """To drop what is not relevant, to fill in a `schema`, or to list claims with quotes."""
     prompt: str
     """With the document's fields as `{{ title }}`, or as `{{ title? }}` if one may be absent."""
     system: str = ""
+    """Comes before the step's own instructions, which ask for JSON and give the schema."""
     schema_: Annotated[dict[str, JsonValue] | None, BeforeValidator(_read_schema)] = Field(
         default=None, alias="schema"
     )
-    """Of the reply, or of one claim. It may be the name of a file."""
+    """A JSON Schema of the reply, or of one claim; or the name of a JSON or YAML file with one."""
     into: WritableField | None = None
+    """Gets the answer. The default is `extracted` or `claims`."""
     field: FieldName = "text"
     """Where the quotes of claims must be found."""
     id_field: FieldName = "id"
@@ -68,19 +78,28 @@ class LlmStep(Step, ApiSettings):
     max_characters: PositiveInt = 400_000
     """Of one field in the prompt. A longer one fails the document, unless `truncate` is set."""
     truncate: bool = False
+    """Cuts a field at `max_characters`."""
 
     response_format: Literal["json_schema", "json_object", "text"] = "json_schema"
+    """What the server is asked to hold the model to. Replies are checked all the same."""
     temperature: Annotated[float, Field(ge=0, le=2)] | None = 0
+    """`null` leaves it out of the request."""
     max_tokens: PositiveInt | None = None
+    """The longest reply. One that is cut off fails its document."""
 
     requests_per_minute: PositiveFloat | None = None
+    """For all workers of a host. Requests are spaced evenly."""
     tokens_per_minute: PositiveInt | None = None
+    """For all workers of a host."""
     budget: Budget | None = None
+    """The tokens that all workers of a host may spend. It outlasts restarts."""
     cache: ByteSize = ByteSize(1 << 30)
     """The most that replies may take on disk. 0 turns the cache off."""
 
     timeout: Annotated[Seconds, Field(gt=0)] = 120
+    """For one request."""
     concurrency: PositiveInt = 4
+    """Requests under way at once, in each worker."""
 
     @model_validator(mode="after")
     def _check_task(self) -> Self:

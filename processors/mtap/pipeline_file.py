@@ -23,14 +23,22 @@ def _renamed(given: Any, old: str, new: str) -> Any:
 
 
 class Component(Settings):
+    """One MTAP processor."""
+
     name: str = Field(pattern=r"^[ -~]+$")
     """The processor's own name. It travels in a header, so it is ASCII."""
     address: str = Field(min_length=1)
+    """Its `HOST:PORT`."""
     component_id: str | None = None
+    """Names its result and stopwatches. The default is `name`."""
     params: dict[str, Any] = {}
+    """Sent with each call."""
     enabled: bool = True
+    """If false, it is left out."""
     call_timeout: Annotated[Seconds, Field(gt=0)] = 10
+    """For one call."""
     enable_proxy: bool = False
+    """Whether gRPC follows the environment's proxy variables."""
 
     @model_validator(mode="before")
     @classmethod

@@ -21,12 +21,15 @@ DataField = Annotated[str, Field(min_length=1)]
 
 
 class MtapStep(Step):
-    """Give a `processor` with its `address`, or `components`, or a `pipeline` file."""
+    """Calls processors written for MTAP: a `processor`, `components` or a `pipeline` file."""
 
     processor: str | None = Field(default=None, pattern=r"^[ -~]+$")
+    """The name of the one processor to call."""
     address: str | None = None
+    """Its `HOST:PORT`."""
     components: Components = []
-    """As in MTAP's pipeline file. The step's `params` override theirs."""
+    """As in MTAP's pipeline file. They run in order, on one event. The step's `params` override
+    theirs."""
     pipeline: LocalPath | None = None
     """MTAP's pipeline file. It supplies `components`, `events_address`, `concurrency`, `params`."""
     events_address: Names = Field(min_length=1)
@@ -42,12 +45,16 @@ class MtapStep(Step):
     """Label indices from earlier steps that the processors need."""
 
     result_to: DataField | None = None
+    """A field for the processors' result. Without it, only scripts see that."""
     labels_to: DataField | None = None
+    """A field for their labels. Without it, only later steps and scripts see them."""
     documents_to: dict[str, DataField] = {}
     """A field for the text of each document that the processors add. Its labels come too."""
 
     concurrency: PositiveInt = 4
+    """Documents under way at once, in each worker."""
     batch: None = None
+    """Not taken: each document is an event of its own."""
 
     @model_validator(mode="before")
     @classmethod

@@ -48,8 +48,11 @@ _MAX_PORT = 65535
 
 
 class Email(TextConstraint):
+    """An address by RFC 5321's syntax and lengths, with letters beyond ASCII. `""` passes."""
+
     message: str = "{{ value }} is not an email address"
     requireTld: bool = False
+    """Refuses a host without a top-level domain."""
 
     def emit(self, code: Code, field: str) -> None:
         self.emit_test(code, field, _call(code, self._is_email), self.message)
@@ -66,9 +69,14 @@ class Email(TextConstraint):
 
 
 class Url(TextConstraint):
+    """A URL. `""` passes."""
+
     protocols: Annotated[Names, Field(min_length=1)] = ["http", "https"]
+    """The schemes that pass."""
     relativeProtocol: bool = False
+    """Lets `//host/path` pass too."""
     requireTld: bool = False
+    """Refuses a host without a top-level domain."""
     message: str = "{{ value }} is not a valid URL"
     tldMessage: str = "{{ value }} has no top-level domain"
 

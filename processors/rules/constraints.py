@@ -17,6 +17,8 @@ _SHOWN_CHOICES = 20
 
 
 class NotNull(Constraint):
+    """The field is there and not null. `""` passes."""
+
     applies_to = "field"
     checks_null = True
 
@@ -37,14 +39,18 @@ Bound = Annotated[Decimal, BeforeValidator(_as_bound)]
 
 
 class Range(Constraint):
+    """A number, or numeric text, within inclusive bounds. `""` and booleans are invalid."""
+
     applies_to = "field"
 
     min: Bound | None = None
     max: Bound | None = None
     notInRangeMessage: str = "should be between {{ min }} and {{ max }}, not {{ value }}"
+    """Used when both bounds are set."""
     minMessage: str = "should be {{ limit }} or more, not {{ value }}"
     maxMessage: str = "should be {{ limit }} or less, not {{ value }}"
     invalidMessage: str = "should be a number, not {{ value }}"
+    """For a value that is no number."""
 
     @model_validator(mode="after")
     def _check_bounds(self) -> Self:
@@ -92,18 +98,26 @@ def _resolve(given: object) -> object:
 
 
 class Choice(Constraint):
+    """One of some values. `1`, `"1"` and `true` differ; `1` and `1.0` do not. `""` is checked."""
+
     applies_to = "field"
     main_option = "choices"
 
     choices: list[JsonValue] | None = None
+    """It can stand alone, as in `Choice: [a, b]`."""
     callback: Annotated[Callable[[], Iterable[Any]], BeforeValidator(_resolve)] | None = None
-    """Gives the choices, once, when the step is set up."""
+    """`module:function`, which gives the choices once, when the step is set up."""
     multiple: bool = False
+    """The value is a list of choices."""
     min: NonNegativeInt | None = None
+    """The fewest choices, with `multiple`."""
     max: NonNegativeInt | None = None
+    """The most choices, with `multiple`."""
     match: bool = True
+    """False forbids the choices."""
     message: str | None = None
     multipleMessage: str | None = None
+    """In place of `message`, with `multiple`."""
     minMessage: str = "should have at least {{ limit }} choices"
     maxMessage: str = "should have at most {{ limit }} choices"
 
@@ -156,6 +170,7 @@ class Sized(Constraint):
     min: NonNegativeInt | None = None
     max: NonNegativeInt | None = None
     exactly: NonNegativeInt | None = None
+    """In place of `min` and `max`. It can stand alone, as the constraint's whole value."""
     minMessage: str
     maxMessage: str
     exactMessage: str
@@ -187,6 +202,8 @@ class Sized(Constraint):
 
 
 class Count(Sized):
+    """The number of items in a list or an object. It can judge the record too."""
+
     limits = (*Sized.limits, "divisibleBy")
 
     divisibleBy: PositiveInt | None = None
@@ -209,10 +226,13 @@ class Count(Sized):
 
 
 class ItemCount(Constraint):
+    """The number of the record's top-level fields."""
+
     applies_to = "record"
     main_option = "expectedCount"
 
     expectedCount: NonNegativeInt
+    """It can stand alone, as in `ItemCount: 2`."""
     message: str = "should have exactly {{ limit }} fields, not {{ count }}"
 
     def emit(self, code: Code, field: str) -> None:

@@ -89,13 +89,22 @@ def _check_zone(name: str) -> str:
 
 
 class ParseDate(FieldTransform):
+    """Reads a date or time and writes it in one form. What has two readings fails."""
+
     formats: Annotated[
         list[Annotated[str, AfterValidator(_check_format)]],
         BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
     ] = []
+    """The only forms to accept: `strptime` formats, `iso`, `unix` or `unix_ms`. A value that two of
+    them read differently fails."""
     day_first: bool | None = None
+    """How to read dates like `01/02/2024`."""
     timezone: Annotated[str, AfterValidator(_check_zone)] | None = None
+    """Such as `Europe/Paris`. Times without a zone are taken to be in it, and others are converted
+    to it. A local time that a change of the clocks skipped or repeated fails."""
     output: Annotated[str, AfterValidator(_check_output)] = "iso"
+    """`iso` (a date stays a date), `date`, `unix`, `unix_ms` or a `strftime` format. Unix times
+    need a zone."""
 
     @model_validator(mode="after")
     def _check_options(self) -> Self:

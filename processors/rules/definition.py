@@ -25,8 +25,12 @@ _MAX_REASON = 400
 
 
 class Validations(Settings):
+    """Constraints by name, each with its options."""
+
     record: RecordConstraints = []
+    """On the whole document."""
     field: dict[FieldName, FieldConstraints] = {}
+    """On each of these fields."""
 
     def emit(self, code: Code) -> None:
         code.add("found = ()")
@@ -52,8 +56,12 @@ def _emit_constraints(code: Code, field: str, constraints: list[Constraint]) -> 
 
 
 class Transforms(Settings):
+    """Changes, each with its `plugin` and options."""
+
     record: list[AnyRecordTransform] = []
+    """Of the whole document. These run first."""
     field: dict[WritableField, list[AnyFieldTransform]] = {}
+    """Of each of these fields, in the order given."""
 
     @property
     def change_data(self) -> bool:
@@ -94,7 +102,9 @@ class Definition(Settings):
     label: str | None = None
     """A description for people."""
     validations: Validations = Validations()
+    """They see the document first, and all their violations are reported together."""
     transforms: Transforms = Transforms()
+    """They change a document that has passed."""
 
     def compile(self) -> Callable[[Document], None]:
         """One function that keeps no state between documents."""

@@ -62,7 +62,10 @@ def _check_key(key: object) -> object:
 
 
 class Map(FieldTransform):
+    """Replaces a value that is one of the keys. Others stay."""
+
     map: dict[Annotated[JsonValue, AfterValidator(_check_key)], JsonValue]
+    """`1` and `"1"` find each other unless both are keys. `true` finds only `true`."""
 
     def emit(self, code: Code) -> None:
         table: dict[Hashable, Any] = {}
@@ -88,6 +91,8 @@ class Map(FieldTransform):
 
 
 class Default(FieldTransform):
+    """Fills in an absent or null field."""
+
     value: JsonValue
     blank: bool = False
     """Also replace text that is empty or only white space."""
@@ -152,7 +157,10 @@ _SYNONYMS = {"str": "string", "int": "integer", "float": "number", "bool": "bool
 
 
 class Cast(FieldTransform):
+    """Changes the type. It never rounds: `"12.0"` is an integer, and `"12.5"` and `""` fail."""
+
     to: Literal["string", "integer", "number", "boolean", "str", "int", "float", "bool"]
+    """Booleans are `true`, `t`, `yes`, `y`, `on`, `1` and their opposites, in any case."""
 
     def emit(self, code: Code) -> None:
         cast = _CASTS[_SYNONYMS.get(self.to, self.to)]

@@ -26,12 +26,17 @@ _MAX_EXPONENT = 10_000
 
 
 class JsonSchema(Constraint):
+    """A field or the record fits a JSON Schema."""
+
     inline: JsonValue = Field(None, alias="schema")
+    """The schema itself."""
     file: LocalPath | None = None
+    """A JSON or YAML file with it, in place of `schema`."""
     formats: bool = True
     """Whether `format` is checked."""
     message: str = "{{ error }}"
     timeout: Timeout = DEFAULT_TIMEOUT
+    """For one document, if a pattern has a lookaround or a backreference."""
 
     # Files are read with the settings, so that workers need none of them.
     _address: str = ""

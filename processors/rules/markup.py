@@ -8,7 +8,11 @@ from headrace.processors.rules.text_transforms import emit_on_text
 
 
 class StripHtml(FieldTransform):
+    """Drops tags, comments, scripts and styles, and decodes entities. Blocks become lines; other
+    white space is collapsed, in `<pre>` too. The result is plain text, not safe HTML."""
+
     timeout: Timeout = DEFAULT_TIMEOUT
+    """Processor time for one text."""
 
     def emit(self, code: Code) -> None:
         timeout = self.timeout

@@ -16,8 +16,12 @@ _ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str) e
 
 
 class Concat(RecordTransform):
+    """Joins values, and the items of lists, into one text."""
+
     fields: Annotated[list[FieldName], Field(min_length=1), _ONE_OR_MORE]
+    """Null and absent ones are left out. With none left, nothing is written."""
     target: WritableField = Field(alias="as")
+    """Gets the text."""
     separator: str = " "
 
     def emit(self, code: Code) -> None:
@@ -48,6 +52,8 @@ class Concat(RecordTransform):
 
 
 class Remove(RecordTransform):
+    """Removes those of the fields that are there."""
+
     fields: Annotated[list[WritableField], Field(min_length=1), _ONE_OR_MORE]
 
     def emit(self, code: Code) -> None:
@@ -61,6 +67,8 @@ def _position(field: str) -> list[tuple[int, str]]:
 
 
 class Rename(RecordTransform):
+    """Moves those of the fields that are there, all at once, replacing what the new name held."""
+
     fields: Annotated[dict[WritableField, WritableField], Field(min_length=1)]
     """Old names and their new ones."""
 
@@ -84,11 +92,15 @@ class Rename(RecordTransform):
 
 
 class Skip(RecordTransform):
+    """Filters the document if the field equals `value`, as `Choice` compares. Absent equals
+    null."""
+
     changes_data = False
 
     field: FieldName
     value: JsonValue
     not_equals: bool = False
+    """Filters it if they differ."""
 
     def emit(self, code: Code) -> None:
         code.read(self.field)

@@ -15,9 +15,12 @@ from headrace.processors.rules.definition import Definition
 
 
 class RulesStep(Step, Definition):
+    """Validates and reshapes documents by declared rules."""
+
     file: LocalPath | None = None
-    """A YAML file that maps ids to definitions."""
+    """A YAML file that maps ids to definitions, in place of `validations` and `transforms`."""
     id: str | None = None
+    """Which definition in `file` to use. It is the step's default name."""
 
     # Read with the settings, so that every worker runs the same rules whatever becomes of the file.
     _from_file: Definition | None = None

@@ -46,7 +46,8 @@ class TextConstraint(Constraint):
     applies_to = "field"
 
     normalizer: Annotated[Callable[[str], str], BeforeValidator(_find_normalizer)] | None = None
-    """Applied to the text before it is judged. The document keeps the original."""
+    """Changes the text that is judged, not the document: `trim`, `ltrim`, `rtrim`, `strtolower`,
+    `strtoupper` or `module:function`."""
 
     def emit_text(self, code: Code) -> None:
         """Add code that sets `text`."""
@@ -69,10 +70,13 @@ class TextConstraint(Constraint):
 
 
 class NotBlank(TextConstraint):
+    """Null, `""`, `false`, `[]` and `{}` fail. `0`, `"0"` and `" "` pass."""
+
     checks_null = True
 
     message: str = "should not be blank"
     allowNull: bool = False
+    """Lets a null or absent field pass."""
 
     def emit(self, code: Code, field: str) -> None:
         judged = code.expression("value")
@@ -96,7 +100,10 @@ def _check_charset(name: str) -> str:
 
 
 class Length(TextConstraint, Sized):
+    """The length of text. `""` is checked. Equal `min` and `max` use `exactMessage`."""
+
     charset: Annotated[str, AfterValidator(_check_charset)] | None = None
+    """The text must fit this character set, in which `bytes` are then counted."""
     countUnit: Literal["codepoints", "bytes", "graphemes"] = "codepoints"
     minMessage: str = "should have at least {{ limit }} {{ unit }}, not {{ value_length }}"
     maxMessage: str = "should have at most {{ limit }} {{ unit }}, not {{ value_length }}"
@@ -132,12 +139,17 @@ class Length(TextConstraint, Sized):
 
 
 class Regex(TextConstraint):
+    """Text that has a match of a pattern anywhere in it. `""` passes."""
+
     main_option = "pattern"
 
     pattern: PatternText
+    """Bare or delimited. It can stand alone, as in `Regex: '^a'`."""
     match: bool = True
+    """False forbids the pattern."""
     message: str | None = None
     timeout: Timeout = DEFAULT_TIMEOUT
+    """Processor time for one text."""
 
     def emit(self, code: Code, field: str) -> None:
         usual = "{{ value }} should " + ("" if self.match else "not ") + "match {{ pattern }}"

@@ -26,6 +26,8 @@ def emit_on_text(code: Code, convert: Callable[[str], Any]) -> None:
 
 
 class Trim(FieldTransform):
+    """Removes white space, or other characters, from the ends of text."""
+
     characters: NotEmpty | None = None
     """What to remove; white space unless set."""
     side: Literal["both", "left", "right"] = "both"
@@ -49,6 +51,8 @@ class Trim(FieldTransform):
 
 
 class Case(FieldTransform):
+    """Changes letter case, as Python's methods of these names do."""
+
     to: Literal["lower", "upper", "title", "capitalize", "casefold"]
 
     def emit(self, code: Code) -> None:
@@ -56,11 +60,17 @@ class Case(FieldTransform):
 
 
 class Split(FieldTransform):
+    """Cuts text into one flat list."""
+
     separator: NotEmpty = ","
     pattern: PatternText | None = None
+    """A regular expression, in place of `separator`."""
     trim: bool = True
+    """Removes white space around each part."""
     keep_empty: bool = False
+    """Keeps the parts that are empty."""
     timeout: Timeout = DEFAULT_TIMEOUT
+    """Processor time for `pattern` on one text."""
 
     @model_validator(mode="after")
     def _check_options(self) -> Self:
@@ -95,11 +105,16 @@ class Split(FieldTransform):
 
 
 class Replace(FieldTransform):
+    """Replaces every match."""
+
     search: NotEmpty | None = None
     """Text to find as it is."""
     pattern: PatternText | None = None
+    """A regular expression, in place of `search`."""
     replacement: str = Field(alias="with")
+    r"""With `pattern`, `$1`, `\1` and `\g<name>` are groups, and `\$` is a dollar sign."""
     timeout: Timeout = DEFAULT_TIMEOUT
+    """Processor time for `pattern` on one text."""
 
     @model_validator(mode="after")
     def _check_options(self) -> Self:
