@@ -1,18 +1,8 @@
-"""How files are named: in the ledger, by format, and as one worker's part."""
+"""How files are named: in the ledger, and as one worker's part."""
 
 import os
 import re
 from pathlib import Path
-
-_JSON_LINES = (".jsonl", ".ndjson")
-
-
-def is_gzip(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
-def is_json_lines(path: Path) -> bool:
-    return (path.with_suffix("") if is_gzip(path) else path).suffix.lower() in _JSON_LINES
 
 
 def locate(folder: Path, given: str) -> Path:

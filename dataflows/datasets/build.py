@@ -4,7 +4,6 @@ Each phase is recorded before it begins and can be repeated, so the next run fin
 """
 
 import logging
-import signal
 import threading
 import time
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from headrace.dataflows.datasets.edition import Edition, Pass
 from headrace.dataflows.datasets.record import Phase, Publication, Record
 from headrace.dataflows.datasets.report import Report
 from headrace.dataflows.job import Job
+from headrace.dataflows.signals import Signals
 from headrace.dataflows.tracker import Summary, Tracker
 from headrace.state.lock import lock_folder
 
@@ -49,7 +49,9 @@ def run(
     began = time.monotonic()
     with lock_folder(job.state_folder):
         build = _Build(job, workers, stop, tracker)
-        with suppress(RunInterrupted), _interruptible(), build.recording_faults():
+        # A pass answers signals itself. Between passes there is nothing to drain.
+        signals = Signals(threading.Event())
+        with suppress(RunInterrupted), signals.answered(), build.recording_faults():
             build.run(afresh)
     build.summary.seconds = time.monotonic() - began
     return build.summary
@@ -199,20 +201,3 @@ def _objection(job: Job, counts: Counts, report: Report) -> str | None:
     ):
         return f"{found}, which reaches the failure_ceiling."
     return None
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """A pass answers signals itself. Between passes there is nothing to drain."""
-
-    def answer(*_: object) -> None:
-        raise RunInterrupted
-
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGTERM, signal.SIGINT) if is_main else ()
-    before = {number: signal.signal(number, answer) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

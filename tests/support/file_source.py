@@ -9,7 +9,8 @@ from headrace.connectors.file.reading.options import Options
 from headrace.connectors.file.source import FileSource
 from headrace.core.identity import SHARDS
 from headrace.state import entries
-from headrace.state.entries import Position, Progress
+from headrace.state.entries import Position
+from tests.support.planning import Planned
 
 LIMIT = 16 * 1024 * 1024
 
@@ -28,21 +29,10 @@ def records(data, name, **options):
     return [json.loads(value) for value in read(data, name, **options).values()]
 
 
-class Follower:
+class Follower(Planned):
     def __init__(self, folder, path, **settings):
-        self.context = Context("job", folder, LIMIT, state_folder=folder / ".state")
-        self.source = FileSource(path=path, **settings)
-        self.stored = {}
-        self.splits = []
-
-    def plan(self):
-        progress = Progress(self.stored)
-        self.splits = self.source.plan(self.context, progress)
-        for split in self.splits:
-            for key in progress.forget(split.name) if split.anew else ():
-                del self.stored[key]
-            self.stored[f"split/{split.name}"] = entries.encode(split.entry)
-        return self.splits
+        context = Context("job", folder, LIMIT, state_folder=folder / ".state")
+        super().__init__(FileSource(path=path, **settings), context)
 
     def read(self, most=None, drain=True):
         """(file, line, value) for each record, up to a crash after `most`. A fault is None."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from headrace.connectors import Position, Progress
 from headrace.core.identity import SHARDS
 from headrace.state import entries
+from tests.support.planning import Planned
 
 
 class Read(NamedTuple):
@@ -21,21 +22,12 @@ class Read(NamedTuple):
         return json.loads(self.value)
 
 
-class Reading:
-    """`stored` stands for the ledger, and `committed` is what has been settled over all runs."""
+class Reading(Planned):
+    """`committed` is what has been settled over all runs."""
 
     def __init__(self, source, context, stored=()):
-        self.source, self.context = source, context
-        self.stored, self.committed, self.splits = dict(stored), [], []
-
-    def plan(self):
-        progress = Progress(self.stored)
-        self.splits = self.source.plan(self.context, progress)
-        for split in self.splits:
-            for key in progress.forget(split.name) if split.anew else ():
-                del self.stored[key]
-            self.stored[f"split/{split.name}"] = entries.encode(split.entry)
-        return self.splits
+        super().__init__(source, context, stored)
+        self.committed = []
 
     def run(self, workers=1, crash_after=None, until=None):
         """Returns what this run committed. With `crash_after`, only so many records are, and the
