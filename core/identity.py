@@ -22,23 +22,31 @@ FieldNames = Annotated[list[FieldName], BeforeValidator(as_list)]
 
 
 class Near(Settings):
+    """Finds documents whose text is almost that of a delivered one."""
+
     field: FieldName
     """The text to compare."""
     threshold: Annotated[float, Field(ge=0.5, le=1)] = 0.8
     """The Jaccard similarity of word 3-grams from which two texts are near."""
     action: Literal["tag", "drop"] = "tag"
+    """A tag is the field `near_duplicate_of`, which holds the earlier document's fingerprint."""
 
 
 class Dedup(Settings):
+    """What makes a document a copy of a delivered one."""
+
     fields: Annotated[FieldNames, Field(min_length=1)] | None = None
     """What to compare; the whole document if not given."""
     ignore: FieldNames = []
+    """Left out of the comparison, such as the time of ingestion."""
     scope: FieldNames = []
     """Copies count only where these agree too."""
     key: FieldName | None = None
     """Compare only with the last document delivered under this key."""
     ttl: Annotated[Seconds, Field(gt=0)] | None = None
+    """How long a delivery counts, by the records' own time. For ever if not given."""
     near: Near | None = None
+    """Also look for near-duplicates."""
 
     @model_validator(mode="after")
     def _check_ignored(self) -> Self:

@@ -60,7 +60,7 @@ class Processor:
             if self.overlaps or self.breaker.is_watching:
                 if not self.breaker.admit():
                     return None
-                self.runner.start([task := self._task(work, index, doc)])
+                self.runner.start([task := self.new_task(work, index, doc)])
             elif not self.runner.steps:
                 return [doc]
             else:
@@ -68,7 +68,7 @@ class Processor:
                 try:
                     return self.runner.attempt(doc)
                 except StepFailed as failed:
-                    self.runner.recover(task := self._task(work, index, doc), failed)
+                    self.runner.recover(task := self.new_task(work, index, doc), failed)
         return self.runner.wait(task, deadline - time.monotonic())
 
     def start(self, work: Work, index: int) -> None:
@@ -165,11 +165,12 @@ class Processor:
     def _prepare(self, work: Work, index: int, ready: list[Task]) -> None:
         doc = self._document(work, index)
         if isinstance(doc, Document):
-            ready.append(self._task(work, index, doc))
+            ready.append(self.new_task(work, index, doc))
         else:
-            self._task(work, index, Document({})).outcome = doc
+            self.new_task(work, index, Document({})).outcome = doc
 
-    def _task(self, work: Work, index: int, doc: Document) -> Task:
+    def new_task(self, work: Work, index: int, doc: Document) -> Task:
+        """Every task is made here, so a subclass may follow it."""
         self._started += 1
         place = trail.split_number(work.batch.split), work.batch.offsets[index]
         task = work.tasks[index] = Task(doc, partial(self.restore, work, index), place=place)

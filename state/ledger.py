@@ -54,6 +54,10 @@ class Ledger(ABC):
     def require_creatable(self) -> None:  # noqa: B027
         """Raise if `create` would not be allowed."""
 
+    def set_aside_if_damaged(self) -> list[str]:
+        """For a reset: make room for a new ledger, deleting nothing. Says what was done."""
+        return []
+
     @abstractmethod
     def create(self) -> None:
         """Make the ledger if it is missing, and check that it is fit for use."""

@@ -2,8 +2,9 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from math import inf
 from pathlib import Path
 
@@ -40,6 +41,23 @@ class SqliteLedger(Ledger):
             return False
         with self._database() as db:
             return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'entries'").fetchall())
+
+    def set_aside_if_damaged(self) -> list[str]:
+        if not self._path.exists():
+            return []
+        try:
+            with closing(sqlite3.connect(self._path, 60)) as db:
+                if db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",):
+                    return []
+        except sqlite3.Error as error:
+            if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                return []  # Such as a lack of permission, which the next use reports.
+        self.close()
+        aside = f"{self._path}.damaged-{time.strftime('%Y%m%dT%H%M%S')}"
+        for suffix in ("-wal", "-shm", ""):
+            if (file := Path(f"{self._path}{suffix}")).exists():
+                file.rename(aside + suffix)
+        return [f"{self._path} was damaged, and is now {Path(aside).name}"]
 
     def create(self) -> None:
         with self._database() as db:

@@ -21,9 +21,12 @@ _ROOM = 64 * 1024
 
 
 class KafkaDestination(Destination, OutputFormat):
+    """A Kafka topic, written exactly once for readers on `read_committed`."""
+
     uses_kafka: ClassVar[bool] = True
 
     topic: TopicName
+    """Created like the source's if it is missing, unless `kafka.create_topics` is off."""
 
     def __str__(self) -> str:
         return f"topic {self.topic}"

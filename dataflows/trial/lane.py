@@ -76,8 +76,8 @@ class _Tracing(Processor):
         if not self.screen or self.runner.window > 1:  # As in a run, where steps then see each tag.
             super().look_ahead(backlog, held)
 
-    def _task(self, work: Work, index: int, doc: Document) -> Task:
-        task = super()._task(work, index, doc)
+    def new_task(self, work: Work, index: int, doc: Document) -> Task:
+        task = super().new_task(work, index, doc)
         self.tracers[work.batch.offsets[index]] = Tracer(task)
         return task
 
