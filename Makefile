@@ -4,7 +4,7 @@ PORT ?= 9092
 # Tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test lint bench bench-job bench-shapes bench-python bench-connectors chaos soak kafka opensearch lock
+.PHONY: setup demo test lint bench bench-job bench-shapes bench-python bench-connectors chaos soak kafka opensearch reference lock
 .NOTPARALLEL:
 
 setup: .venv/ready
@@ -64,6 +64,10 @@ kafka: setup
 
 opensearch: setup
 	$(BIN)/python -m devtools.opensearch
+
+reference: setup
+	$(BIN)/python -m devtools.reference > docs/reference.md
+	$(BIN)/python -c 'from headrace.cli.schema import schema; schema()' > docs/job.schema.json
 
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \

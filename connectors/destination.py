@@ -7,6 +7,8 @@ from datetime import datetime
 from math import inf
 from typing import ClassVar, NamedTuple
 
+from msgspec import Struct
+
 from headrace.connectors.context import Context
 from headrace.connectors.source import Shape
 from headrace.core.batch import Origin, Output
@@ -30,8 +32,7 @@ class Limits:
     takes_tombstones: bool = True
 
 
-@dataclass(frozen=True)
-class DeadLetter:
+class DeadLetter(Struct, frozen=True):
     """A failed record as it was read, and why it failed."""
 
     job: str
@@ -44,8 +45,7 @@ class DeadLetter:
     timestamp: int | None
 
 
-@dataclass(frozen=True)
-class StoredLetter:
+class StoredLetter(Struct, frozen=True):
     """A dead letter as it is read back."""
 
     part: int

@@ -28,6 +28,8 @@ class Split:
     anew: bool = False
     """The positions stored under this name are of something that has gone."""
     warning: str | None = None
+    rewind_to: int | None = None
+    """The records from this position on are not those that were read there, so they come again."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,10 @@ class Source(Settings):
 
     def forget(self, context: Context) -> None:
         """Withdraw what `publish` has told."""
+
+    def obsolete(self, context: Context, splits: Sequence[Split], progress: Progress) -> list[str]:
+        """The names of stored splits, none of them planned, that the ledger need keep no more."""
+        return []
 
 
 SOURCES = Registry(

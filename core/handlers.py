@@ -20,6 +20,12 @@ from headrace.core.step import RetryPolicy
 
 State = dict[str, Any]
 
+_Level = Literal["debug", "info", "warning", "error", "critical"]
+_ANY_CASE = BeforeValidator(
+    lambda level: str(level).lower(),
+    json_schema_input_type=Literal[_Level, "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"],
+)
+
 
 class SuppressError(Exception):
     """Raised by a handler to drop the record. Later handlers do not see it."""
@@ -49,6 +55,8 @@ class ErrorHandler(Settings):
 
 
 class RetryHandler(ErrorHandler, RetryPolicy):
+    """Has a record tried again after a passing fault, and passes it on when the tries run out."""
+
     def handle(self, failure: Failure, state: State) -> None:
         policy = failure.retry or self
         if failure.error.passing and failure.attempt < policy.attempts:
@@ -58,17 +66,24 @@ class RetryHandler(ErrorHandler, RetryPolicy):
 
 
 class DeadLetterHandler(ErrorHandler):
+    """Makes the record a dead letter, and passes it on."""
+
     def handle(self, failure: Failure, state: State) -> None:
         failure.dead_letter = True
 
 
 class SuppressHandler(ErrorHandler):
+    """Drops the record, which counts as filtered, unless it is a dead letter already."""
+
     def handle(self, failure: Failure, state: State) -> None:
         raise SuppressError
 
 
 class TerminationHandler(ErrorHandler):
+    """Ends the run when too many failures have reached it."""
+
     max_failures: NonNegativeInt = 0
+    """How many it lets pass, for each worker and run."""
 
     def handle(self, failure: Failure, state: State) -> None:
         state["failures"] = state.get("failures", 0) + 1
@@ -77,18 +92,22 @@ class TerminationHandler(ErrorHandler):
 
 
 class SimpleHandler(ErrorHandler):
+    """Prints the place and the error on standard error."""
+
     more_help: str = ""
+    """Printed after each failure."""
 
     def handle(self, failure: Failure, state: State) -> None:
         print(f"{_headline(failure)}\n{self.more_help}".rstrip(), file=sys.stderr)
 
 
 class LoggingHandler(ErrorHandler):
+    """Logs the failure with its stack trace."""
+
     logger: str = "headrace.failures"
-    level: Annotated[
-        Literal["debug", "info", "warning", "error", "critical"],
-        BeforeValidator(lambda level: str(level).lower()),
-    ] = "error"
+    """The name of the Python logger."""
+    level: Annotated[_Level, _ANY_CASE] = "error"
+    """The level to log at."""
 
     def handle(self, failure: Failure, state: State) -> None:
         log = getattr(logging.getLogger(self.logger), self.level)
@@ -96,7 +115,10 @@ class LoggingHandler(ErrorHandler):
 
 
 class DirectoryHandler(ErrorHandler):
+    """Writes a folder for each failure, with `info.json`, `document.json` and `trace.txt`."""
+
     output_directory: LocalPath = Field(default=Path("errors"), validate_default=True)
+    """Where those folders go."""
 
     def handle(self, failure: Failure, state: State) -> None:
         self.output_directory.mkdir(parents=True, exist_ok=True)

@@ -63,6 +63,10 @@ class Registry(Generic[Plugin]):
     built_in: Mapping[str, str]
     key: str = "type"
 
+    def names(self) -> list[str]:
+        installed = entry_points(group=self.entry_point_group).names
+        return [*self.built_in, *sorted(installed - self.built_in.keys())]
+
     def find(self, name: object) -> Any:
         """What `name` stands for. Raises ValueError."""
         name = str(name)
@@ -74,9 +78,7 @@ class Registry(Generic[Plugin]):
         installed = entry_points(group=self.entry_point_group)
         if name in installed.names:
             return installed[name].load()
-        raise ValueError(
-            f"{name!r} is unknown. {suggest(name, [*self.built_in, *installed.names])}"
-        )
+        raise ValueError(f"{name!r} is unknown. {suggest(name, self.names())}")
 
     def build(self, given: object) -> Plugin:
         """A pydantic validator: the plugin that a mapping names, set up with its other keys."""

@@ -66,16 +66,16 @@ class Settings(BaseModel):
         return given
 
 
-_DURATION = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d|w)?")
-_SECONDS = {"ms": 0.001, "s": 1, None: 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+DURATION = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d|w)?")
+SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 def _to_seconds(given: object) -> object:
     if not isinstance(given, str):
         return given
-    if not (match := _DURATION.fullmatch(given.strip())):
+    if not (match := DURATION.fullmatch(given.strip())):
         raise ValueError(f"{given!r} is not a duration. Write it like 250ms, 30s, 5m, 12h or 30d.")
-    return float(match[1]) * _SECONDS[match[2]]
+    return float(match[1]) * SECONDS_IN[match[2] or "s"]
 
 
 def as_list(given: object) -> object:

@@ -13,25 +13,32 @@ from headrace.core.settings import Seconds, Settings, problem
 
 
 class RetryPolicy(Settings):
+    """How often, and how soon, to try again after a passing fault."""
+
     attempts: PositiveInt = 5
     """Tries in all, the first included."""
     delay: Seconds = 0.5
     """The first wait. Each later one is twice as long."""
     max_delay: Seconds = 60
+    """The longest wait."""
 
 
 class Step(Settings):
     """A step's settings. A subclass adds its own and implements `open`."""
 
     name: str | None = None
+    """What logs, metrics and dead letters call the step. Unless set, it is named after its type or
+    function."""
     params: dict[str, Any] = {}
+    """Passed to the step with each call, if it is of a type that takes any."""
     enabled: bool = True
+    """`false` leaves the step out."""
     timeout: Annotated[Seconds, Field(gt=0)] | None = None
     """The longest that one call may take. Running over is a passing fault."""
     concurrency: PositiveInt | None = None
-    """How many calls may be under way at once; one unless set."""
+    """How many calls each worker may have under way at once. Unless set, one."""
     batch: PositiveInt | None = None
-    """If set, the step takes lists of up to this many documents."""
+    """Has the step take lists of up to this many documents in one call."""
     retry: RetryPolicy | None = None
     """Replaces the `retry` error handler's own policy for this step."""
 

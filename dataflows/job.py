@@ -46,6 +46,10 @@ def _on_or_off(given: object) -> object:
     return {"true": {}, "none": {}, "false": None}.get(word, given)
 
 
+def _switch(section: type[Settings]) -> BeforeValidator:
+    return BeforeValidator(_on_or_off, json_schema_input_type=section | bool | None)
+
+
 def _leave_room_for_suffixes(name: str) -> str:
     if len(name) > 200:
         raise ValueError("should be 200 characters at most")
@@ -53,32 +57,56 @@ def _leave_room_for_suffixes(name: str) -> str:
 
 
 class Job(Settings):
+    """One source, what to do with its records, and where they go."""
+
     name: Annotated[TopicName, AfterValidator(_leave_room_for_suffixes)]
+    """Names the job's own topics, consumer group and state. Up to 200 letters, digits, `.`, `_` and
+    `-`."""
     mode: Literal["stream", "snapshot"] = "stream"
+    """`snapshot` makes the job a dataset: each run replaces its output as a whole."""
     invalid_rows: Literal["block", "skip"] = "block"
-    """Whether one keeps a dataset from being published, or is left out of it."""
+    """Whether an invalid row keeps a dataset from being published, or is left out of it."""
     kafka: KafkaSettings | None = None
+    """The connection. Needed if the source or any destination is Kafka."""
     source: Annotated[Source, PlainValidator(SOURCES.build)]
-    dedup: Annotated[Dedup | None, BeforeValidator(_on_or_off)] = Field(default_factory=Dedup)
+    """Where records come from."""
+    dedup: Annotated[Dedup | None, _switch(Dedup)] = Field(default_factory=Dedup)
+    """What counts as a copy. Unless set, the whole document is compared, for ever. `false` turns it
+    off."""
     order: Literal["strict", "kept", "any"] = "kept"
+    """What waits behind a record that is being retried: the rest of its partition, the records
+    with its Kafka key, or nothing. Several workers need `any` to dedup a topic by content."""
     steps: Steps = []
+    """What is done to each document that is not a copy, in order."""
     error_handlers: Handlers = []
+    """What becomes of a failed record, in order. Unless set, passing faults are retried. A failure
+    that no handler takes becomes a dead letter."""
     destinations: Annotated[list[AnyDestination], Field(min_length=1)]
+    """Each gets every delivered document. One at most is an index."""
     dead_letters: AnyDestination | None = None
+    """A topic or JSON Lines file for failed records. Unless set, the topic `NAME.dead-letters` if
+    the job uses Kafka, else the file `NAME.dead-letters.jsonl`."""
     duplicates: AnyDestination | None = None
-    """Where each dropped copy is recorded."""
+    """A topic or JSON Lines file that records each dropped copy."""
     state_dir: Path | None = None
+    """Holds the lock, the fingerprint index and, without Kafka, the ledger. Use a local disk.
+    Unless set, `.headrace/NAME`."""
     commit_interval: Annotated[Seconds, Field(ge=0.01, le=60)] = 0.1
+    """How often work is committed, and so how soon readers see it."""
     max_record_size: Annotated[ByteSize, Field(gt=0, le=512 * 1024 * 1024)] = ByteSize(
         codec.MAX_RECORD_BYTES
     )
-    failure_ceiling: Annotated[FailureCeiling | None, BeforeValidator(_on_or_off)] = Field(
+    """A larger record is a dead letter."""
+    failure_ceiling: Annotated[FailureCeiling | None, _switch(FailureCeiling)] = Field(
         default_factory=FailureCeiling
     )
+    """Stops a job in which nearly everything fails, as after a bad deploy. On unless `false`."""
     circuit_breaker: bool = True
+    """Pauses the job while what a step calls is down, so that an outage makes no dead letters."""
     hang_timeout: Annotated[Seconds, Field(ge=1)] = 300
+    """How long one call of a step without a `timeout` may take before its worker is restarted."""
     max_memory: Annotated[ByteSize, Field(gt=0)] | None = None
-    """For one host's workers together. The default is most of what the host or container has."""
+    """What one host's workers may use together. Unless set, 80% of the host's or container's."""
 
     _folder: Path = PrivateAttr(default_factory=base_folder)
     _derived_from: "Job | None" = None
