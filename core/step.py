@@ -64,6 +64,10 @@ class Step(Settings):
         """
         return self.open()
 
+    def before(self, later: Sequence["Step"]) -> "Step":
+        """This step, with any defaults that depend on the enabled steps after it."""
+        return self
+
     def check(self) -> None:
         """For `headrace check`: raise if something that the step needs cannot be reached."""
 
@@ -125,4 +129,12 @@ def check_names(steps: list[Step]) -> list[Step]:
     return steps
 
 
-Steps = Annotated[list[Annotated[Step, PlainValidator(as_step)]], AfterValidator(check_names)]
+def _in_context(steps: list[Step]) -> list[Step]:
+    return [step.before([s for s in steps[at + 1 :] if s.enabled]) for at, step in enumerate(steps)]
+
+
+Steps = Annotated[
+    list[Annotated[Step, PlainValidator(as_step)]],
+    AfterValidator(check_names),
+    AfterValidator(_in_context),
+]
