@@ -10,6 +10,7 @@ from time import perf_counter
 
 from headrace.core import pauses
 from headrace.core.errors import ErrorInfo
+from headrace.core.settings import Seconds, Settings
 from headrace.operators.work import Pending
 
 STREAK = 20
@@ -21,6 +22,14 @@ _FIRST_WAIT, _LONGEST_WAIT = 0.05, 5.0
 _MOST_FRESH = 10
 # A run of bad luck is over after a probe or two, and is not worth a line in the log.
 _QUIET_SECONDS = 0.5
+
+
+class CircuitBreaker(Settings):
+    """Pauses the job through an outage of what a step depends on, and charges no record for it."""
+
+    patience: Seconds = 3600
+    """How long a record waits that may have met an outage, where the job cannot prove one: it
+    cannot connect while other records get through, or there is no other record to go by."""
 
 
 class Breaker:

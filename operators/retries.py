@@ -2,29 +2,51 @@
 
 import heapq
 import itertools
+import logging
 from collections import deque
+from functools import partial
+from math import inf
 from time import perf_counter
 
-from headrace.core.errors import ErrorInfo, HeadraceError
+from headrace.core import network, trail
+from headrace.core.errors import ErrorInfo, HeadraceError, InvalidRecord
 from headrace.core.failure import Failure
 from headrace.core.task import Task
-from headrace.operators.breaker import Breaker
+from headrace.operators.breaker import Breaker, CircuitBreaker
 from headrace.operators.places import Places
 from headrace.operators.processor import Processor
+from headrace.operators.waiting import Waiting
 from headrace.operators.work import Pending
+
+log = logging.getLogger(__name__)
 
 _EVIDENCE_SECONDS = 1.0
 """How long other records have to show whether the step works, before it is tested."""
+_LONGEST_REST = 30.0
+_WARN_SECONDS = 60.0
 
 
 class Retries:
-    def __init__(self, processor: Processor, places: Places, uses_breaker: bool) -> None:
+    def __init__(
+        self,
+        processor: Processor,
+        places: Places,
+        settings: CircuitBreaker | bool | None,
+        waiting: Waiting | None = None,
+        is_endless: bool = False,
+    ) -> None:
+        """In a run that `is_endless`, more records can be expected to show whether a step works."""
         self.count = 0
         """Attempts that have been granted after a failure."""
-        self._processor, self._places = processor, places
+        self._processor, self._places, self._waiting = processor, places, waiting
         self._chain = processor.runner.chain
         self._breaker: Breaker = processor.breaker
-        self._uses_breaker = uses_breaker
+        self._uses_breaker, self._is_endless = bool(settings), is_endless
+        given = settings if isinstance(settings, CircuitBreaker) else CircuitBreaker()
+        self._patience = given.patience
+        self._excused_since: dict[Pending, float] = {}
+        self._warned_at = -inf
+        self._witnesses = 0
         self._due: list[tuple[float, int, Pending, bool]] = []
         """Each with whether its next attempt is its last."""
         self._order = itertools.count()
@@ -38,9 +60,13 @@ class Retries:
         breaker, failure.attempt = self._breaker, pending.attempts + 1
         if self._uses_breaker and failure.error.passing:
             is_own = breaker.failed(pending, failure.error)
-            if breaker.outage or (not is_own and self._chain.attempts_left(failure) < 1):
+            is_last = self._chain.attempts_left(failure) < 1
+            if breaker.outage or (is_last and not is_own):
                 failure.cause = None
                 self._held_back.append(pending)
+                return True
+            if is_last and self._is_cut_off(pending, failure):
+                failure.cause = None
                 return True
         if self._chain.decide(failure).retry_after is None:
             return False
@@ -61,6 +87,7 @@ class Retries:
 
     def forget(self, pending: Pending) -> None:
         self._breaker.doubted.pop(pending, None)
+        self._excused_since.pop(pending, None)
 
     def next_due(self, is_idle: bool) -> Pending | None:
         """A record to try now. `is_idle` says that no earlier one is still in the steps."""
@@ -96,6 +123,27 @@ class Retries:
                 heapq.heappush(self._due, (0, next(self._order), pending, True))
             self._held_back.clear()
 
+    def _is_cut_off(self, pending: Pending, failure: Failure) -> bool:
+        """Whether it lacks a server that other records do without. If so, it starts afresh."""
+        if not (failure.cause and network.is_cut_off(failure.cause, _value(pending))):
+            return False
+        return self._excuse(pending, failure.error)
+
+    def _excuse(self, pending: Pending, error: ErrorInfo) -> bool:
+        """Give a record its attempts back, after a rest. False once the patience is used up."""
+        now = perf_counter()
+        waited = now - self._excused_since.setdefault(pending, now)
+        if waited >= self._patience:
+            return False
+        if now > self._warned_at + _WARN_SECONDS:
+            self._warned_at, said = now, "%d record(s) wait up to %.0f s for a likely outage in %s"
+            log.warning(said, len(self._excused_since), self._patience, error)
+        pending.attempts = pending.proven = 0
+        self._places.touch(pending)
+        rest = min(max(waited / 4, _EVIDENCE_SECONDS), _LONGEST_REST)
+        heapq.heappush(self._due, (now + rest, next(self._order), pending, False))
+        return True
+
     def _probe(self) -> Pending | None:
         breaker = self._breaker
         if not (breaker.outage and breaker.begin_probe()):
@@ -116,10 +164,27 @@ class Retries:
         except HeadraceError:
             self._conclude(error, works=False)
             return
-        if task := self._processor.repeat_last_delivered():
+        if task := self._processor.repeat_last_delivered() or self._call_witness():
             self._test = task, error
         else:
             self._conclude(error, works=None)
+
+    def _call_witness(self) -> Task | None:
+        """Run one of the records that wait behind the failed ones, each in its turn."""
+        failed = set(map(_value, self._breaker.doubted)) | {b""}
+        queues = self._waiting.held.values() if self._waiting else ()
+        behind = [each for queue in queues for each in queue if _value(each) not in failed]
+        if not behind:
+            return None
+        witness, self._witnesses = behind[self._witnesses % len(behind)], self._witnesses + 1
+        restore = partial(self._processor.restore, witness.work, witness.index)
+        place = trail.split_number(witness.work.batch.split), witness.offset
+        try:
+            task = Task(restore(), restore, place=place)
+        except InvalidRecord:
+            return None
+        self._processor.runner.start([task])
+        return task
 
     def _read_test(self, task: Task, error: ErrorInfo) -> None:
         if (outcome := self._processor.runner.wait(task, 0)) is not None:
@@ -134,9 +199,26 @@ class Retries:
             # Without evidence, one record is at fault. Several, even in turn, are an outage.
             strangers = sum(not pending.is_at_fault for pending in self._breaker.doubted)
             works = not strangers or (strangers == 1 and not self._has_presumed)
+            if works and strangers and self._awaits_evidence(error):
+                return
             self._has_presumed |= works and strangers > 0
         if works:
             self._breaker.succeeded([error.step], began or perf_counter())
         elif self._breaker.doubted:
             self._has_failed_test = True
             self._breaker.open(error)
+
+    def _awaits_evidence(self, error: ErrorInfo) -> bool:
+        """A lone record that keeps no other waiting can wait for the next one to come."""
+        if not (self._is_endless and self._waiting and self._held_back) or self._breaker.outage:
+            return False
+        pending = self._held_back[0]
+        if any(len(self._waiting.held[claim]) > 1 for claim in pending.claims):
+            return False
+        if is_excused := self._excuse(pending, error):
+            self._held_back.popleft()
+        return is_excused
+
+
+def _value(pending: Pending) -> bytes:
+    return pending.work.batch.values[pending.index] or b""

@@ -1,3 +1,4 @@
+import socket
 from collections import Counter
 
 import pytest
@@ -148,3 +149,44 @@ def test_a_brief_outage_costs_a_record_one_attempt_at_most(project, monkeypatch)
         run.work(until=lambda: service.calls.total() == 8)
         service.is_down = False
         assert run.finish().delivered == 5
+
+
+class Lookup:
+    """A step that some records need a server for, which is not listening until `start`."""
+
+    def __init__(self):
+        self.server, self.refusals = socket.socket(), 0
+        self.server.bind(("127.0.0.1", 0))
+
+    def __call__(self, doc):
+        if "link" in doc.data or doc.data["n"] % 10 == 0:
+            self.refusals += 1
+            socket.create_connection(self.server.getsockname()).close()
+
+
+@pytest.fixture
+def lookup():
+    step = Lookup()
+    with step.server:
+        yield step
+
+
+@pytest.mark.parametrize("options", [{}, {"concurrency": 8}, {"retry": {"attempts": 1}}])
+@pytest.mark.parametrize("count", [1, 50])
+def test_an_outage_that_only_some_records_meet_costs_none(project, lookup, options, count, caplog):
+    project.write({"n": n} for n in range(count))
+    needy = len(range(0, count, 10))
+    with Run(make_job(project.folder, lookup, QUICK | options)) as run:
+        run.feed()
+        run.work(until=lambda: "likely outage" in caplog.text and lookup.refusals > 3 * needy)
+        counts = run.commit().counts
+        assert (counts.delivered, counts.pending) == (count - needy, needy)
+        lookup.server.listen()
+        assert run.finish().delivered == count
+
+
+def test_a_record_that_names_the_host_is_at_fault_itself(project, lookup):
+    project.write([{"n": 1}, {"n": 2, "link": "http://127.0.0.1:1/gone"}, {"n": 3}])
+    with Run(make_job(project.folder, lookup, QUICK)) as run:
+        assert run.finish().dead_lettered == 1
+    assert lookup.refusals == 3
