@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from headrace.connectors import plans
 from headrace.connectors.source import Shape, Split
 from headrace.core.errors import StateError
 from headrace.core.identity import SHARDS
@@ -83,11 +84,7 @@ class Owner:
         for split in splits:
             if split.warning:
                 log.warning("%s", split.warning)
-            if split.anew:
-                commit.entries |= dict.fromkeys(progress.forget(split.name))
-            if progress.splits.get(split.name) != split.entry:
-                progress.splits[split.name] = split.entry
-                commit.entries[f"split/{split.name}"] = entries.encode(split.entry)
+        commit.entries |= plans.adopt(job.source, context, splits, progress)
         known = entries.read_all(stored, "worker", Worker)
         for number in set(map(str, range(workers))) - set(known):
             known[number] = Worker()
@@ -123,7 +120,7 @@ class Owner:
 
     def reset(self) -> list[str]:
         """Returns what was done to the outputs."""
-        job = self._job
+        job, aside = self._job, self._ledger.set_aside_if_damaged()
         job.source.forget(self.context)
         stored = self._ledger.entries(wait=False) if self._ledger.exists() else {}
         manifest.require_same_job(stored, job.name)
@@ -137,7 +134,9 @@ class Owner:
             kept = requests.kept_by_reset(stored, home)
         manifest.erase(self._ledger, job.state_folder, kept)
         discard_indexes(job.state_folder, keep=[])
-        return [done for output in job.outputs for done in output.set_aside(self.context, stored)]
+        return aside + [
+            done for each in job.outputs for done in each.set_aside(self.context, stored)
+        ]
 
     def close(self) -> None:
         self._ledger.close()

@@ -54,6 +54,8 @@ class Tracker:
         self.committed_at: float | None = None
         self.is_paused = False
         """Set it to have the workers read nothing more, and clear it to have them go on."""
+        self.is_following = False
+        """Whether this host only lends its workers to another, which has the plan and figures."""
         self.is_drained = False
         """Whether a worker of the latest plan has finished."""
         self.clock = AwakeClock()

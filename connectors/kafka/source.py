@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, date, datetime
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, get_args
 
 from confluent_kafka.admin import OffsetSpec, TopicDescription
 from pydantic import BeforeValidator, Field, PlainValidator
@@ -20,7 +20,8 @@ from headrace.state.kafka.cluster import Cluster, Partition
 from headrace.state.kafka.settings import TopicName
 
 _AHEAD = "message.timestamp.after.max.ms"
-_STARTS = ("committed", "earliest", "latest")
+_Start = Literal["committed", "earliest", "latest"]
+_STARTS = get_args(_Start)
 
 
 def _read_start(given: object) -> str | datetime:
@@ -42,7 +43,9 @@ class KafkaSource(Source, Format):
 
     topics: Annotated[list[TopicName], BeforeValidator(as_list), Field(min_length=1)]
     """One or more. They must exist."""
-    start: Annotated[str | datetime, PlainValidator(_read_start)] = "committed"
+    start: Annotated[
+        str | datetime, PlainValidator(_read_start, json_schema_input_type=_Start | datetime)
+    ] = "committed"
     """Where to begin a topic that the job has not read before: `committed` (the group's offsets,
     else the earliest), `earliest`, `latest`, or a time such as `2026-03-01T08:00:00Z`. A time
     without a zone is UTC."""

@@ -56,6 +56,7 @@ class Follower:
         self._link, self._tracker = link, tracker
         self._orders: SimpleQueue[Any] = SimpleQueue()
         self._crew: Crew | None = None
+        tracker.is_following = True
         threading.Thread(target=self._receive, name="leader", daemon=True).start()
 
     def follow(self, stop: threading.Event) -> Summary | None:
@@ -87,6 +88,7 @@ class Follower:
     def close(self) -> None:
         self._end_crew()
         self._link.close()
+        self._tracker.is_following = False
 
     def _pass_on(self, worker: int, message: object, stop: threading.Event) -> None:
         if isinstance(message, Vitals):

@@ -40,7 +40,9 @@ def _joined(given: object) -> object:
 class KafkaSettings(Settings):
     """The cluster, and the names that the job uses on it."""
 
-    brokers: Annotated[str, BeforeValidator(_joined), Field(min_length=1)]
+    brokers: Annotated[
+        str, BeforeValidator(_joined, json_schema_input_type=str | list[str]), Field(min_length=1)
+    ]
     """HOST:PORT of one or more brokers, with commas or as a list."""
     config: dict[str, Any] = Field(default={}, repr=False)
     """librdkafka's settings, such as TLS and SASL, for every client that the job makes. Its paths

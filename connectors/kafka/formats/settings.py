@@ -56,7 +56,12 @@ def _as_section(given: object) -> object:
 class Format(Settings):
     format: Literal["json", "avro", "protobuf", "json_schema", "text", "bytes"] = "json"
     """How record values are encoded. `avro`, `protobuf` and `json_schema` need a registry."""
-    schema_registry: Annotated[RegistrySettings | None, BeforeValidator(_as_section)] = None
+    schema_registry: Annotated[
+        RegistrySettings | None,
+        BeforeValidator(
+            _as_section, json_schema_input_type=str | list[str] | RegistrySettings | None
+        ),
+    ] = None
     """The registry's URL, or a section with its settings."""
 
     @model_validator(mode="after")
