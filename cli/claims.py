@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from headrace.cli.common import AsJson, JobFile, load
+from headrace.cli import showing
+from headrace.cli.common import AsJson, JobFile, Limit, load
 from headrace.cli.showing import counted, inert, moment
 
 if TYPE_CHECKING:
@@ -25,9 +26,7 @@ def list_(
         str | None, typer.Option(metavar="WORD", help="Only the invalid, or the ungrounded.")
     ] = None,
     all_: Annotated[bool, typer.Option("--all", help="The resolved ones too.")] = False,
-    limit: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="At most this many.")
-    ] = None,
+    limit: Limit = None,
     as_json: AsJson = False,
 ) -> None:
     """List the claims that were rejected and are not resolved, oldest first."""
@@ -43,7 +42,7 @@ def list_(
             if limit is not None and reasons.total() > limit:
                 continue
             if as_json:
-                print("," * (reasons.total() > 1), _json(each), sep="", end="")
+                print("," * (reasons.total() > 1), showing.as_json(each), sep="", end="")
                 continue
             if reasons.total() == 1:
                 print(f"{'ID':16}  {'STATE':8}  {'REASON':10}  DOCUMENT, AND WHY")
@@ -51,7 +50,7 @@ def list_(
             why = inert(f"{each.document or each.place}  {each.detail[:160]}")
             print(f"{each.id}  {state:8}  {each.reason:10}  {why}")
     if as_json:
-        print(f'],"total":{reasons.total()},"reasons":{_json(dict(reasons))}}}')
+        print(f'],"total":{reasons.total()},"reasons":{showing.as_json(dict(reasons))}}}')
     else:
         parts = ", ".join(f"{count:,} {why}" for why, count in reasons.most_common())
         print(counted(reasons.total(), "rejected claim") + (f": {parts}" if parts else ""))
@@ -69,12 +68,12 @@ def show(
         rejection = _find(store, id)
         facts: dict[str, Any] = asdict(rejection) | {"text": store.text_of(rejection)}
     if as_json:
-        print(_json(facts))
+        print(showing.as_json(facts))
         return
     for name, fact in facts.items():
         if fact is not None:
             fact = moment(datetime.fromtimestamp(fact, UTC)) if name.endswith("_at") else fact
-            print(f"{name:12} {inert(fact) if isinstance(fact, str) else _json(fact)}")
+            print(f"{name:12} {inert(fact) if isinstance(fact, str) else showing.as_json(fact)}")
 
 
 def resolve(
@@ -134,12 +133,6 @@ def _find(store: "Rejections", id: str) -> "Rejection":
     if (found := store.find(inert(id))) is None:
         raise ConfigError(f"no rejected claim has the id {inert(id)}. See `headrace claims list`.")
     return found
-
-
-def _json(value: object) -> str:
-    from headrace.core import codec
-
-    return inert(codec.encode(value).decode())
 
 
 COMMANDS: dict[str, Callable[..., None]] = {"list": list_, "show": show, "resolve": resolve}

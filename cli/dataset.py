@@ -1,6 +1,5 @@
 """`headrace dataset`."""
 
-import sys
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -8,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from headrace.cli.common import AsJson, JobFile, count_lines, load
+from headrace.cli import showing
+from headrace.cli.common import AsJson, JobFile, Workers, Yes, confirm, count_lines, load
 
 if TYPE_CHECKING:
     from headrace.dataflows.datasets import DatasetStatus
@@ -28,7 +28,7 @@ def list_(
     if not found:
         raise ConfigError("no job file given has `mode: snapshot`, so none is a dataset")
     if as_json:
-        _print_json({"datasets": found})
+        print(showing.as_json({"datasets": found}))
         return
     rows = [("dataset", "status", "rows", "invalid", "published"), *map(_row, found)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -46,7 +46,7 @@ def report(job_file: JobFile, as_json: AsJson = False) -> None:
 
     found = datasets.status(load(job_file))
     if as_json:
-        _print_json(found)
+        print(showing.as_json(found))
         return
     print(f"{found.name}: {_state(found)}, {found.report.invalid_rows:,} invalid row(s)")
     if found.problem:
@@ -58,11 +58,7 @@ def report(job_file: JobFile, as_json: AsJson = False) -> None:
         print("By field:", ", ".join(by_field))
 
 
-def reprocess(
-    job_file: JobFile,
-    workers: Annotated[int, typer.Option(help="Worker processes.")] = 1,
-    as_json: AsJson = False,
-) -> None:
+def reprocess(job_file: JobFile, workers: Workers = 1, as_json: AsJson = False) -> None:
     """Validate, process and publish a dataset again, whether or not it has changed."""
     from headrace.cli.progress import showing_progress
     from headrace.dataflows import datasets
@@ -74,16 +70,12 @@ def reprocess(
             summary = datasets.reprocess(job, workers=workers, tracker=tracker)
     finally:
         if as_json and job.is_dataset:
-            _print_json(datasets.status(job))
+            print(showing.as_json(datasets.status(job)))
     if not as_json:
         print(f"{job.name}: {_state(datasets.status(job))}", count_lines(summary.counts), sep="\n")
 
 
-def delete(
-    job_file: JobFile,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
-    as_json: AsJson = False,
-) -> None:
+def delete(job_file: JobFile, yes: Yes = False, as_json: AsJson = False) -> None:
     """Delete a dataset with what it has published. Its source and job file stay."""
     from headrace.dataflows import datasets
     from headrace.dataflows.datasets.record import path_of
@@ -94,12 +86,10 @@ def delete(
         f"remove its invalid rows in {job.outputs[-1]}",
         f"forget its status and report in {path_of(job).parent}",
     ]
-    print(f"Deleting {job.name} will:", *effects, sep="\n  - ", file=sys.stderr)
-    if not yes and not typer.confirm("Go ahead? (--yes skips this question)", err=True):
-        raise typer.Abort
+    confirm(f"Deleting {job.name} will:", effects, yes)
     datasets.delete(job)
     if as_json:
-        _print_json({"name": job.name, "deleted": True})
+        print(showing.as_json({"name": job.name, "deleted": True}))
     else:
         print(f"{job.name} has been deleted.")
 
@@ -114,12 +104,6 @@ def _row(status: "DatasetStatus") -> tuple[str, str, str, str, str]:
         rows = f"{published.counts.delivered:,}"
         when = f"{datetime.fromtimestamp(published.at):%Y-%m-%d %H:%M:%S}"
     return status.name, _state(status), rows, f"{status.report.invalid_rows:,}", when
-
-
-def _print_json(facts: object) -> None:
-    import msgspec
-
-    print(msgspec.json.encode(facts).decode())
 
 
 COMMANDS: dict[str, Callable[..., None]] = {

@@ -1,20 +1,26 @@
 """`headrace dlq`."""
 
+import inspect
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from enum import StrEnum
+from functools import wraps
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from headrace.cli import showing
-from headrace.cli.common import AsJson, JobFile, load
+from headrace.cli.common import WHEN_TAKEN, AsJson, DryRun, JobFile, Limit, load
 from headrace.cli.showing import counted, inert, moment, read_time
 
 if TYPE_CHECKING:
+    from headrace.core.batch import Origin
     from headrace.dataflows.repair.letters import Causes, Letter, Selection
+
+_SHOWN_WITHOUT_IDS = 5
 
 
 class State(StrEnum):
@@ -23,26 +29,45 @@ class State(StrEnum):
     redriven = "redriven"
 
 
-Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID...]", help="As `list` gives them.")]
-Step = Annotated[str | None, typer.Option(metavar="NAME", help="Failed in this step or stage.")]
-Error = Annotated[
-    str | None, typer.Option(metavar="TEXT", help="The error's type or message contains this.")
-]
-Since = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Failed at or after this time, or 2h ago.")
-]
-Until = Annotated[str | None, typer.Option(metavar="TIME", help="Failed before this time.")]
-Limit = Annotated[int | None, typer.Option(min=0, metavar="N", help="At most this many letters.")]
+def _selection(
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID...]", help="As `list` gives them.")
+    ] = None,
+    step: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Failed in this step or stage.")
+    ] = None,
+    error: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The error's type or message contains this.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Failed at or after this time, or 2h ago.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Failed before this time.")
+    ] = None,
+) -> "Selection":
+    from headrace.dataflows.repair.letters import Selection
 
-_SHOWN_WITHOUT_IDS = 5
+    times = read_time(since, "--since"), read_time(until, "--until")
+    return Selection(ids or (), step, error, *times)
+
+
+def _selecting(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options of `_selection` in place of its second parameter."""
+    options = inspect.signature(_selection).parameters
+    job_file, _, *others = inspect.signature(command).parameters.values()
+
+    @wraps(command, assigned=("__name__", "__doc__"))
+    def selecting(**given: Any) -> None:
+        command(selection=_selection(**{name: given.pop(name) for name in options}), **given)
+
+    vars(selecting)["__signature__"] = inspect.Signature([job_file, *options.values(), *others])
+    return selecting
 
 
 def list_(
     job_file: JobFile,
-    step: Step = None,
-    error: Error = None,
-    since: Since = None,
-    until: Until = None,
+    selection: "Selection",
     state: Annotated[State | None, typer.Option(help="Whether a redrive has taken it.")] = None,
     limit: Limit = None,
     summary: Annotated[bool, typer.Option("--summary", help="Only the causes.")] = False,
@@ -52,45 +77,34 @@ def list_(
     from headrace.dataflows.repair.corrections import brief
     from headrace.dataflows.repair.letters import Causes, letters
 
-    job, causes = load(job_file), Causes()
-    for letter in letters(job, _selection(None, step, error, since, until, state)):
+    job, causes, write = load(job_file), Causes(), sys.stdout.write
+    found = letters(job, replace(selection, state=state.value if state else None))
+    start = '{"letters":[' if as_json else f"{'ID':11} {'STATE':8} {'FAILED':20}  FROM, AND WHY\n"
+    for letter in islice(found, 0 if summary else limit):
         causes.add(letter)
-        if summary or (limit is not None and causes.total > limit):
-            continue
-        if as_json:
-            start = '{"letters":[' if causes.total == 1 else ","
-            print(start, showing.as_json(brief(letter)), sep="", end="")
-        else:
-            if causes.total == 1:
-                print(f"{'ID':11} {'STATE':8} {'FAILED':20}  FROM, AND WHY")
-            why = inert(f"{_place(letter)}  {str(letter.stored.letter.error)[:160]}")
-            print(f"{letter.id:11} {letter.state:8} {moment(letter.stored.failed_at)}  {why}")
-    has_rows = causes.total and not summary and limit != 0
+        write(start + (showing.as_json(brief(letter)) if as_json else _row(letter)))
+        start = "," if as_json else ""
+    has_rows = bool(causes.total)
+    for letter in found:
+        causes.add(letter)
     if as_json:
         rest = {"total": causes.total, "new": causes.new, "causes": causes.ranked()}
         print("]," if has_rows else '{"letters":[],', showing.as_json(rest)[1:], sep="")
         return
-    found = f"{counted(causes.total, 'dead letter')} in {job.outputs[-1]}"
-    print("\n" * bool(has_rows) + found + f", {causes.new:,} not redriven" * bool(causes.total))
+    heading = f"{counted(causes.total, 'dead letter')} in {job.outputs[-1]}"
+    print("\n" * has_rows + heading + f", {causes.new:,} not redriven" * bool(causes.total))
     _print_causes(causes)
 
 
 def show(
-    job_file: JobFile,
-    ids: Ids = None,
-    step: Step = None,
-    error: Error = None,
-    since: Since = None,
-    until: Until = None,
-    limit: Limit = None,
-    as_json: AsJson = False,
+    job_file: JobFile, selection: "Selection", limit: Limit = None, as_json: AsJson = False
 ) -> None:
     """Show dead letters in full: those named, or else the latest five."""
     from headrace.dataflows.repair.corrections import in_full
     from headrace.dataflows.repair.letters import latest
 
-    job, selection = load(job_file), _selection(ids, step, error, since, until)
-    count = limit if limit is not None else len(ids or ()) or _SHOWN_WITHOUT_IDS
+    job = load(job_file)
+    count = limit if limit is not None else len(selection.ids) or _SHOWN_WITHOUT_IDS
     found = latest(job, count, selection)
     if as_json:
         print(showing.as_json({"letters": list(map(in_full, found))}))
@@ -98,35 +112,23 @@ def show(
         print("\n\n".join(map(_described, found)) or f"No such dead letters in {job.outputs[-1]}")
 
 
-def export(
-    job_file: JobFile,
-    ids: Ids = None,
-    step: Step = None,
-    error: Error = None,
-    since: Since = None,
-    until: Until = None,
-    limit: Limit = None,
-) -> None:
+def export(job_file: JobFile, selection: "Selection", limit: Limit = None) -> None:
     """Print the letters that are not redriven yet, one a line, to edit for `redrive --from`."""
     from headrace.dataflows.repair.corrections import to_edit
     from headrace.dataflows.repair.letters import letters
 
-    job, selection = load(job_file), _selection(ids, step, error, since, until, State.new)
+    job, count, write = load(job_file), 0, sys.stdout.buffer.write
     is_json = job.source.decoder(job.connect()[0]) is None
-    count = 0
-    for letter in islice(letters(job, selection), limit):
+    for letter in islice(letters(job, replace(selection, state="new")), limit):
         count += 1
-        sys.stdout.buffer.write(f"{showing.as_json(to_edit(letter, is_json))}\n".encode())
+        write(showing.json_bytes(to_edit(letter, is_json)) + b"\n")
+    sys.stdout.flush()
     print(f"Exported {counted(count, 'dead letter')} that no redrive has taken", file=sys.stderr)
 
 
 def redrive(
     job_file: JobFile,
-    ids: Ids = None,
-    step: Step = None,
-    error: Error = None,
-    since: Since = None,
-    until: Until = None,
+    selection: "Selection",
     limit: Limit = None,
     corrected: Annotated[
         Path | None,
@@ -136,15 +138,15 @@ def redrive(
             help="Corrected content: edited lines of `export`, or the document for one ID.",
         ),
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what it would do.")] = False,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Queue dead letters for the job to take again, each once, whether it is running or not."""
     from headrace.dataflows.repair.corrections import read_file
     from headrace.dataflows.repair.redrive import redrive
 
-    job, selection = load(job_file), _selection(ids, step, error, since, until)
-    corrections = read_file(corrected, ids or ()) if corrected else None
+    job = load(job_file)
+    corrections = read_file(corrected, list(selection.ids)) if corrected else None
     done = redrive(job, selection, limit=limit, dry_run=dry_run, corrections=corrections)
     if as_json:
         facts = {"queued": done.queued, **vars(done), "causes": done.causes.ranked()}
@@ -162,25 +164,16 @@ def redrive(
     if done.has_more:
         print("There are more; run this again for them.")
     if done.request:
-        print(showing.WHEN_TAKEN)
+        print(WHEN_TAKEN)
 
 
-def _selection(
-    ids: list[str] | None,
-    step: str | None,
-    error: str | None,
-    since: str | None,
-    until: str | None,
-    state: State | None = None,
-) -> "Selection":
-    from headrace.dataflows.repair.letters import Selection
-
-    times = read_time(since, "--since"), read_time(until, "--until")
-    return Selection(ids or (), step, error, *times, state.value if state else None)
+def _row(letter: "Letter") -> str:
+    stored, record = letter.stored, letter.stored.letter
+    why = inert(f"{_place(record.origin)}  {str(record.error)[:160]}")
+    return f"{letter.id.ljust(11)} {letter.state.ljust(8)} {moment(stored.failed_at)}  {why}\n"
 
 
-def _place(letter: "Letter") -> str:
-    origin = letter.stored.letter.origin
+def _place(origin: "Origin") -> str:
     if origin.partition is None:
         return f"{origin.topic}:{origin.offset}"
     return f"{origin.topic}/{origin.partition}@{origin.offset}"
@@ -199,7 +192,7 @@ def _described(letter: "Letter") -> str:
     record, origin = letter.stored.letter, letter.stored.letter.origin
     facts = [
         ("failed", moment(letter.stored.failed_at)),
-        ("from", _place(letter)),
+        ("from", _place(origin)),
         ("error", record.error),
         ("remote", record.error.address),
         ("tried", f"{counted(origin.attempts, 'attempt')}, {counted(origin.redrives, 'redrive')}"),
@@ -212,9 +205,9 @@ def _described(letter: "Letter") -> str:
     return "\n".join([f"{letter.id} ({letter.state})", *lines])
 
 
-COMMANDS: dict[str, Callable[..., None]] = {
-    "list": list_,
-    "show": show,
-    "export": export,
-    "redrive": redrive,
+COMMANDS = {
+    "list": _selecting(list_),
+    "show": _selecting(show),
+    "export": _selecting(export),
+    "redrive": _selecting(redrive),
 }

@@ -13,6 +13,7 @@ from headrace.cli.lookup import lookup
 from headrace.cli.replay import replay
 from headrace.cli.reset import reset
 from headrace.cli.run import run
+from headrace.cli.schema import schema
 from headrace.cli.search import search
 from headrace.cli.seed import seed
 from headrace.cli.send import send
@@ -61,23 +62,10 @@ def _reporting(command: Callable[..., None]) -> Callable[..., None]:
     return reported
 
 
-for _command in (
-    run,
-    check,
-    status,
-    send,
-    replay,
-    seed,
-    lookup,
-    search,
-    reset,
-    serve,
-    console,
-    pause,
-    resume,
-):
-    app.command()(_reporting(_command))
-app.command("try")(_reporting(try_))
+_COMMANDS: list[Callable[..., None]] = [run, check, try_, status, send, replay, seed, lookup]
+_COMMANDS += search, reset, serve, console, pause, resume, schema
+for _command in _COMMANDS:
+    app.command(_command.__name__.rstrip("_"))(_reporting(_command))
 _GROUPS = {
     "dlq": ("Read dead letters, and have the job take them again.", dlq.COMMANDS),
     "dataset": ("List, reprocess and delete datasets.", dataset.COMMANDS),

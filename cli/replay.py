@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from headrace.cli import showing
-from headrace.cli.common import JobFile, load
-from headrace.cli.showing import Yes, counted, moment, read_time
+from headrace.cli.common import WHEN_TAKEN, DryRun, JobFile, Yes, confirm, load
+from headrace.cli.showing import counted, moment, read_time
 
 if TYPE_CHECKING:
     from headrace.dataflows import Job
@@ -37,7 +36,7 @@ def replay(
         list[int] | None, typer.Option("--partition", metavar="N", help="Only this one.")
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="All that it has read.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what it would do.")] = False,
+    dry_run: DryRun = False,
     cancel: Annotated[bool, typer.Option("--cancel", help="Stop the unfinished replays.")] = False,
     yes: Yes = False,
 ) -> None:
@@ -61,9 +60,9 @@ def replay(
     if not planned.spans:
         print(f"Nothing to replay: the source has no such records that {job.name} has read.")
         return
-    showing.confirm(f"Replaying {job.name} will:", _effects(job, stretch, planned), yes or dry_run)
+    confirm(f"Replaying {job.name} will:", _effects(job, stretch, planned), yes or dry_run)
     if not dry_run:
-        print(f"Queued the records as replay {queue_replay(job, planned)}.", showing.WHEN_TAKEN)
+        print(f"Queued the records as replay {queue_replay(job, planned)}.", WHEN_TAKEN)
 
 
 def _read_span(text: str) -> range:

@@ -1,7 +1,6 @@
 """`headrace reset`."""
 
-from headrace.cli.common import JobFile, load
-from headrace.cli.showing import Yes, confirm
+from headrace.cli.common import JobFile, Yes, confirm, load
 
 
 def reset(job_file: JobFile, yes: Yes = False) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from headrace.cli.common import AsJson, JobFile, count_lines, load
+from headrace.cli.common import AsJson, JobFile, Workers, count_lines, load
 from headrace.cli.showing import counted
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 def run(
     job_file: JobFile,
-    workers: Annotated[int, typer.Option(help="Worker processes.")] = 1,
+    workers: Workers = 1,
     drain: Annotated[
         bool, typer.Option("--drain", help="End at the offsets that Kafka has at the start.")
     ] = False,

@@ -1,11 +1,13 @@
 """`headrace search`."""
 
+import json
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from headrace.cli import showing
 from headrace.cli.common import AsJson, JobFile, load
 from headrace.cli.showing import counted, inert
 
@@ -32,7 +34,6 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Search what a job has delivered to its `search` destination, running or not."""
-    from headrace.core import codec
     from headrace.core.search import QueryError
     from headrace.dataflows.search import open_searcher
 
@@ -45,22 +46,16 @@ def search(
         except QueryError as error:
             if as_json:
                 place = {"position": error.position, "token": error.token}
-                print(_as_ascii({"error": {"message": str(error), **place}}))
+                # Unlike the codec, this can show a token that is not UTF-8.
+                print(json.dumps({"error": {"message": str(error), **place}}))
             raise QueryError(_pointing(error, query)) from None
     for how, gaps in (("degraded", result.degraded), ("skipped", result.skipped)):
         for gap in gaps:
             print(f"The {gap.leg} leg was {how}: {inert(gap.reason)}", file=sys.stderr)
     if as_json:
-        print(inert(codec.encode(result).decode()))
+        print(showing.as_json(result))
     else:
         typer.echo("\n".join(_lines(result)))
-
-
-def _as_ascii(value: object) -> str:
-    """Unlike the codec, this can show a token that is not UTF-8."""
-    import json
-
-    return json.dumps(value)
 
 
 def _pointing(error: "QueryError", query: str) -> str:

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from headrace.cli import showing
-from headrace.cli.common import AsJson, JobFile, load
-from headrace.cli.showing import Yes, counted, inert
+from headrace.cli.common import AsJson, JobFile, Yes, confirm, load
+from headrace.cli.showing import counted, inert
 
 
 def seed(
@@ -41,7 +41,7 @@ def seed(
         effects.append("stop the job if it is running on another host")
     if job.steps and job.dedup and not job.dedup.fields:
         effects.append("miss documents that steps have changed, since dedup compares whole ones")
-    showing.confirm(f"Seeding {job.name} will:", effects, yes)
+    confirm(f"Seeding {job.name} will:", effects, yes)
     done = seed(job, batches)
     if as_json:
         print(showing.as_json(done))

@@ -38,7 +38,8 @@ def serve(
     """Host a Python step as a remote processor, for steps of `type: http`."""
     from headrace.core import settings_file
     from headrace.core.errors import ConfigError
-    from headrace.processors.http.server import Limits, Server, is_loopback, listen
+    from headrace.core.listening import is_loopback, listen
+    from headrace.processors.http.server import Limits, Server
     from headrace.processors.python import PythonStep
 
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
@@ -51,7 +52,7 @@ def serve(
     given = {"call": step, "concurrency": concurrency, "batch": batch, "timeout": timeout}
     settings = settings_file.validate(PythonStep, {**given, "params": _params(param or [])})
     # Listening comes first, since setting the step up may take minutes.
-    with listen(host, port) as listener:
+    with listen(host, port, "--host or --port") as listener:
         server = Server(settings, token, limits)
         server.run(listener, lambda url: print(f"Serving {step} at {url}", file=sys.stderr))
 

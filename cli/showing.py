@@ -2,13 +2,9 @@
 
 import json
 import re
-import sys
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
-
-import typer
-
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+from functools import cache
 
 # Controls, line separators, and what turns the direction of text around.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -16,19 +12,31 @@ _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 
 def inert(text: object) -> str:
     """On one line, and with nothing that a terminal would act on."""
-    return _ACTIVE.sub(
-        lambda found: json.dumps(found[0])[1:-1].replace("\x7f", r"\u007f"), str(text)
-    )
+    if (given := str(text)).isprintable():
+        return given
+    return _ACTIVE.sub(lambda found: json.dumps(found[0])[1:-1].replace("\x7f", r"\u007f"), given)
 
 
 def as_json(value: object) -> str:
-    import msgspec
+    return json_bytes(value).decode()
 
-    return inert(msgspec.json.encode(value).decode())
+
+def json_bytes(value: object) -> bytes:
+    """As inert as text is."""
+    data = _encoder()(value)
+    return data if data.isascii() and 0x7F not in data else inert(data.decode()).encode()
+
+
+@cache
+def _encoder() -> Callable[[object], bytes]:
+    from headrace.core import codec
+
+    return codec.encode
 
 
 def moment(time: datetime) -> str:
-    return f"{time:%Y-%m-%dT%H:%M:%S}Z"
+    """`time` is in UTC."""
+    return f"{time.isoformat()[:19]}Z"
 
 
 def counted(count: int, thing: str) -> str:
@@ -50,16 +58,7 @@ def read_time(text: str | None, option: str) -> datetime | None:
             ago = TypeAdapter(Seconds).validate_python(given)
             return datetime.now(UTC) - timedelta(seconds=ago)
         time = datetime.fromisoformat(given.upper())
-    except ValueError:
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
         fix = "Write it like 2026-03-01T08:00:00Z, or like 2h for two hours ago."
         raise ConfigError(f"{option}: {text!r} is not a time. {fix}") from None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
-
-
-def confirm(heading: str, effects: list[str], yes: bool) -> None:
-    print(heading, *map(inert, effects), sep="\n  - ", file=sys.stderr)
-    if not yes and not typer.confirm("Go ahead? (--yes skips this question)", err=True):
-        raise typer.Abort
-
-
-WHEN_TAKEN = "A running job takes them within seconds, and a stopped one at its next run."

@@ -19,6 +19,7 @@ from headrace.console.access import HEADERS, Access, Refusal
 from headrace.console.api import MAX_BODY_BYTES, Api
 from headrace.console.watch import Watch
 from headrace.core.errors import ConfigError
+from headrace.core.listening import listen
 from headrace.dataflows.job import Job
 from headrace.dataflows.tracker import Tracker
 
@@ -134,8 +135,4 @@ def _listen(address: str) -> socket.socket:
     host, _, port = address.rpartition(":")
     if not port.isdecimal() or int(port) > 65535:
         raise ConfigError(f"--http takes HOST:PORT or PORT, not {address!r}")
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host.strip("[]") or "127.0.0.1", int(port)), family=family)
-    except OSError as error:
-        raise ConfigError(f"--http cannot listen on {address}: {error.strerror}") from error
+    return listen(host or "127.0.0.1", int(port), "--http")

@@ -2,8 +2,10 @@
 
 import base64
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -33,6 +35,7 @@ class _Header(_Valued):
 
 
 class _Line(_Valued):
+    format: Literal[1]
     job: str
     failed_at: datetime
     error: ErrorInfo
@@ -51,7 +54,7 @@ class _Line(_Valued):
     key_base64: bytes | None = None
 
 
-_read_version = msgspec.json.Decoder(_Version).decode
+_BYTES_AT_ONCE = 64 * 1024
 _read_line = msgspec.json.Decoder(_Line).decode
 
 
@@ -65,62 +68,69 @@ def read(
         wanted = None if only is None else Ranges.of(only.get(part, ()))
         if not length or (wanted is not None and not wanted):
             continue
-        for number, text in enumerate(_lines(path, length), 1):
-            if wanted is None or number in wanted:
-                stored = _parse(text, part, number, path)
-                if stored.letter.job == context.name:
-                    yield stored
-            elif number >= wanted.hull.stop:
+        number = 0
+        for texts in _lines(path, length):
+            for text in texts:
+                number += 1
+                if wanted is not None and number not in wanted:
+                    continue
+                try:
+                    line = _read_line(text)
+                except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                    raise _unreadable(text, f"{path} line {number}", error) from None
+                if line.job == context.name:
+                    letter = _letter(line)
+                    yield StoredLetter(part, number, line.failed_at, letter, was_read_whole(letter))
+            if wanted is not None and number >= wanted.hull.stop:
                 break
 
 
-def _lines(path: Path, length: int) -> Iterator[bytes]:
+def _lines(path: Path, length: int) -> Iterator[list[bytes]]:
+    """Those within the first `length` bytes, some at a time."""
     try:
-        with path.open("rb") as file:
-            while length:
-                if not (line := file.readline(length)):
+        with path.open("rb", _BYTES_AT_ONCE) as file:
+            while (left := length - file.tell()) > 0:
+                # This reads on until it has more than it is asked for.
+                if not (lines := file.readlines(min(left - 1, _BYTES_AT_ONCE) or 1)):
                     raise DestinationError(f"{path} is shorter than this job left it. Put it back.")
-                length -= len(line)
-                yield line
+                if (over := file.tell() - length) > 0:
+                    lines[-1] = lines[-1][:-over]
+                yield lines
     except OSError as error:
         raise DestinationError(f"{path} cannot be read: {error.strerror}") from error
 
 
-def _parse(text: bytes, part: int, number: int, path: Path) -> StoredLetter:
-    try:
-        require_format(_read_version(text).format, f"{path} line {number}")
-        line = _read_line(text)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise DestinationError(
-            f"{path} line {number} is not as this job wrote it ({error}). Undo the change; "
-            "`headrace dlq export` gives letters to edit."
-        ) from None
-    split, topic, offset = line.file, line.file, line.line
-    if line.partition is not None:
-        split, topic, offset = f"{line.topic}/{line.partition}", line.topic, line.offset
-    history = line.read_at, line.attempts, line.redrives
-    letter = DeadLetter(
+def _unreadable(text: bytes, where: str, error: Exception) -> DestinationError:
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        require_format(msgspec.json.decode(text, type=_Version).format, where)
+    return DestinationError(
+        f"{where} is not as this job wrote it ({error}). Undo the change; "
+        "`headrace dlq export` gives letters to edit."
+    )
+
+
+def _letter(line: _Line) -> DeadLetter:
+    split, topic, partition, offset = line.split or line.file, line.file, line.partition, line.line
+    if partition is not None:
+        split, topic, offset = line.split or f"{line.topic}/{partition}", line.topic, line.offset
+    return DeadLetter(
         line.job,
         line.error,
-        Origin(line.split or split, topic, line.partition, offset, *history),
+        Origin(split, topic, partition, offset, line.read_at, line.attempts, line.redrives),
         line.as_bytes(),
         line.key_base64 if line.key is None else line.key.encode(),
-        [(header.name, header.as_bytes()) for header in line.headers],
+        [(header.name, header.as_bytes()) for header in line.headers] if line.headers else [],
         line.timestamp,
     )
-    return StoredLetter(part, number, line.failed_at, letter, was_read_whole(letter))
 
 
 def render(letter: DeadLetter) -> Output:
     origin = letter.origin
-    place: dict[str, object] = {"file": origin.topic, "line": origin.offset}
-    if origin.partition is not None:
-        place = {"topic": origin.topic, "partition": origin.partition, "offset": origin.offset}
     line = {
         "format": FORMAT,
         "job": letter.job,
         "failed_at": datetime.now(UTC),
-        **place,
+        **place_as_json(origin),
         "split": origin.split,
         "read_at": origin.read_at,
         "error": letter.error,
@@ -132,6 +142,12 @@ def render(letter: DeadLetter) -> Output:
         **as_json("value", letter.value),
     }
     return msgspec.json.encode(line), None, None, None, "", 0
+
+
+def place_as_json(origin: Origin) -> dict[str, object]:
+    if origin.partition is None:
+        return {"file": origin.topic, "line": origin.offset}
+    return {"topic": origin.topic, "partition": origin.partition, "offset": origin.offset}
 
 
 def as_json(name: str, value: bytes | None) -> dict[str, str | None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from typing import cast
 
 from headrace.connectors.context import Context
 from headrace.connectors.destination import DeadLetter, StoredLetter
@@ -21,7 +22,10 @@ _CONNECT_STAGES: dict[Stage, str] = {
     "encode": "VALUE_CONVERTER",
     "deliver": "KAFKA_PRODUCE",
 }
-_STAGES = {name: stage for stage, name in _CONNECT_STAGES.items()}
+_STAGES = {name.encode(): stage for stage, name in _CONNECT_STAGES.items()}
+_FORMAT = b"%d" % FORMAT
+
+_Facts = dict[str, bytes]
 
 
 def read(
@@ -30,116 +34,136 @@ def read(
     offsets = held(context.kafka, topic) or {}
     wanted = {part: Ranges.of(only.get(part, ())) for part in offsets} if only is not None else {}
     offsets |= {part: overlap(offsets[part], places.hull) for part, places in wanted.items()}
-    ours = f"{_CONNECT}connector.name", context.name.encode()
     for batch in scan(context, topic, offsets):
-        places = wanted.get(batch.partition or 0)
-        for index, offset in enumerate(batch.offsets):
-            is_wanted = ours in (batch.headers[index] or ()) and (not places or offset in places)
-            if is_wanted and (stored := _parse(batch, index, context.name)):
-                yield stored
+        yield from parse(batch, context.name, wanted.get(batch.partition or 0))
 
 
-def _parse(batch: Batch, index: int, job: str) -> StoredLetter | None:
-    """None for a letter of Kafka Connect itself."""
-    own, facts = [], {}
-    for name, fact in batch.headers[index] or ():
-        if name.startswith((_CONNECT, _OURS)):
-            facts[name.partition(".errors.")[2]] = (fact or b"").decode(errors="replace")
-        else:
-            own.append((name, fact))
-    if "format" not in facts:
-        return None
-    part, place = batch.partition or 0, batch.offsets[index]
-    where = f"{batch.topic} partition {part} offset {place}"
-    try:
-        require_format(int(facts["format"]), where)
-        timestamp = int(facts["timestamp"]) if "timestamp" in facts else None
-        record = batch.values[index], batch.keys[index], own, timestamp
-        letter = DeadLetter(job, _error(facts), _origin(facts), *record)
-        failed_at = datetime.fromtimestamp((batch.timestamps[index] or 0) / 1000, UTC)
-    except (KeyError, ValueError) as error:
-        fault = f"{type(error).__name__}: {error}"
-        raise DestinationError(f"the dead letter at {where} has bad headers ({fault})") from None
-    is_whole = "cut.from.bytes" not in facts and was_read_whole(letter)
-    return StoredLetter(part, place, failed_at, letter, is_whole)
+def parse(batch: Batch, job: str, wanted: Ranges | None = None) -> Iterator[StoredLetter]:
+    """The job's letters among these messages, which may also be others' or Kafka Connect's."""
+    part, name = batch.partition or 0, job.encode()
+    explaining: set[str] = set()  # The names met so far that are not a record's own.
+    columns = batch.offsets, batch.values, batch.keys, batch.headers, batch.timestamps
+    for place, value, key, headers, time in zip(*columns, strict=True):
+        if not headers or (wanted and place not in wanted):
+            continue
+        facts = cast(_Facts, dict(headers))
+        version = facts.get("headrace.errors.format")
+        if version is None or facts.get("__connect.errors.connector.name") != name:
+            continue
+        own = []
+        if not explaining.issuperset(facts):
+            explaining = explaining or set(filter(_explains, facts))
+            own = [h for h in headers if h[0] not in explaining and not _explains(h[0])]
+        try:
+            if version != _FORMAT:
+                require_format(int(version), _where(batch, place))
+            stamp = facts.get("headrace.errors.timestamp")
+            timestamp = None if stamp is None else int(stamp)
+            letter = DeadLetter(job, _error(facts), _origin(facts), value, key, own, timestamp)
+            failed_at = datetime.fromtimestamp((time or 0) / 1000, UTC)
+        except (KeyError, ValueError, TypeError, AttributeError) as error:
+            raise DestinationError(
+                f"the dead letter at {_where(batch, place)} has bad headers "
+                f"({type(error).__name__}: {error})"
+            ) from None
+        is_whole = "headrace.errors.cut.from.bytes" not in facts and was_read_whole(letter)
+        yield StoredLetter(part, place, failed_at, letter, is_whole)
 
 
-def _error(facts: Mapping[str, str]) -> ErrorInfo:
-    name, stage = facts["class.name"], _STAGES[facts["stage"]]
+def _explains(name: str) -> bool:
+    return name.startswith((_CONNECT, _OURS))
+
+
+def _where(batch: Batch, place: int) -> str:
+    return f"{batch.topic} partition {batch.partition} offset {place}"
+
+
+def _error(facts: _Facts) -> ErrorInfo:
+    name = facts["__connect.errors.class.name"].decode()
+    stage = _STAGES[facts["__connect.errors.stage"]]
     if stage == "encode" and name == "decode":  # Connect has one name for the two.
         stage = "decode"
+    language, address = facts.get("headrace.errors.language"), facts.get("headrace.errors.address")
     return ErrorInfo(
-        type=facts["exception.class.name"],
-        message=facts["exception.message"],
+        type=facts["__connect.errors.exception.class.name"].decode(),
+        message=facts["__connect.errors.exception.message"].decode("utf-8", "replace"),
         stage=stage,
         step=None if name == stage != "step" else name,
-        stack=facts["exception.stacktrace"],
-        origin="remote" if "language" in facts else "local",
-        language=facts.get("language", "python"),
-        address=facts.get("address"),
+        stack=facts["__connect.errors.exception.stacktrace"].decode("utf-8", "replace"),
+        origin="local" if language is None else "remote",
+        language="python" if language is None else language.decode(),
+        address=None if address is None else address.decode(),
     )
 
 
-def _origin(facts: Mapping[str, str]) -> Origin:
-    topic, partition = facts["topic"], int(facts["partition"])
+def _origin(facts: _Facts) -> Origin:
+    topic = facts["__connect.errors.topic"].decode()
+    partition = int(facts["__connect.errors.partition"])
     in_kafka = f"{topic}/{partition}"
     # A letter need not name its split. Connect's headers give a file the partition 0 too, but a
     # line has no timestamp.
-    split = facts.get("split", in_kafka if partition or "timestamp" in facts else topic)
+    if split := facts.get("headrace.errors.split"):
+        name = split.decode()
+    else:
+        name = in_kafka if partition or "headrace.errors.timestamp" in facts else topic
     return Origin(
-        split,
+        name,
         topic,
-        partition if split == in_kafka else None,
-        int(facts["offset"]),
-        int(facts.get("read.at", 0)),
-        int(facts["attempts"]),
-        int(facts.get("redrives", 0)),
+        partition if name == in_kafka else None,
+        int(facts["__connect.errors.offset"]),
+        int(facts.get("headrace.errors.read.at", 0)),
+        int(facts["headrace.errors.attempts"]),
+        int(facts.get("headrace.errors.redrives", 0)),
     )
 
 
 def render(letter: DeadLetter, message_bytes: int) -> Output:
     # Without earlier letters' headers, a record that fails again and again does not grow.
-    own = [header for header in letter.headers if not header[0].startswith((_CONNECT, _OURS))]
+    own = [header for header in letter.headers if not _explains(header[0])]
     value, key, room = letter.value, letter.key, message_bytes - 32
     message, stack = letter.error.message.encode(), letter.error.stack.encode()
 
-    headers = [*own, *_explanation(letter, message, stack)]
+    headers = own + _explanation(letter, message, stack)
     if _size(value, key, headers) > room:
-        headers = [*own, *_explanation(letter, message[:256], b"")]
-    if _size(value, key, headers) > room:
-        # What is cut can still be fetched from the topic, partition and offset given.
-        headers.append((f"{_OURS}cut.from.bytes", b"%d" % len(value or b"")))
-        if _size(None, key, headers) > room:
-            key, headers = None, headers[len(own) :]
-        value = value and value[: max(room - _size(None, key, headers), 0)]
+        headers = own + _explanation(letter, message[:256].decode(errors="ignore").encode(), b"")
+        if _size(value, key, headers) > room:
+            # What is cut can still be fetched from the topic, partition and offset given.
+            headers.append(("headrace.errors.cut.from.bytes", b"%d" % len(value or b"")))
+            if _size(None, key, headers) > room:
+                key, headers = None, headers[len(own) :]
+            value = value and value[: max(room - _size(None, key, headers), 0)]
     # The timestamp is left to be set afresh, as the original may be what was refused.
     return value, key, headers, None, "", 0
 
 
 def _explanation(letter: DeadLetter, message: bytes, stack: bytes) -> list[Header]:
     error, origin = letter.error, letter.origin
-    facts = {
-        f"{_CONNECT}topic": origin.topic,
-        f"{_CONNECT}partition": origin.partition or 0,
-        f"{_CONNECT}offset": origin.offset,
-        f"{_CONNECT}connector.name": letter.job,
-        f"{_CONNECT}stage": _CONNECT_STAGES[error.stage],
-        f"{_CONNECT}class.name": error.step or error.stage,
-        f"{_CONNECT}exception.class.name": error.type,
-        f"{_CONNECT}exception.message": message.decode(errors="ignore"),
-        f"{_CONNECT}exception.stacktrace": stack.decode(),
-        f"{_OURS}format": FORMAT,
-        f"{_OURS}split": origin.split,
-        f"{_OURS}read.at": origin.read_at,
-        f"{_OURS}redrives": origin.redrives,
-        f"{_OURS}attempts": origin.attempts,
-        f"{_OURS}timestamp": letter.timestamp,
-        f"{_OURS}language": error.language if error.origin == "remote" else None,
-        f"{_OURS}address": error.address,
-    }
-    return [(name, str(fact).encode()) for name, fact in facts.items() if fact is not None]
+    headers: list[Header] = [
+        ("__connect.errors.topic", origin.topic.encode()),
+        ("__connect.errors.partition", b"%d" % (origin.partition or 0)),
+        ("__connect.errors.offset", b"%d" % origin.offset),
+        ("__connect.errors.connector.name", letter.job.encode()),
+        ("__connect.errors.stage", _CONNECT_STAGES[error.stage].encode()),
+        ("__connect.errors.class.name", (error.step or error.stage).encode()),
+        ("__connect.errors.exception.class.name", error.type.encode()),
+        ("__connect.errors.exception.message", message),
+        ("__connect.errors.exception.stacktrace", stack),
+        ("headrace.errors.format", _FORMAT),
+        ("headrace.errors.split", origin.split.encode()),
+        ("headrace.errors.read.at", b"%d" % origin.read_at),
+        ("headrace.errors.redrives", b"%d" % origin.redrives),
+        ("headrace.errors.attempts", b"%d" % origin.attempts),
+    ]
+    if letter.timestamp is not None:
+        headers.append(("headrace.errors.timestamp", b"%d" % letter.timestamp))
+    if error.origin == "remote":
+        headers.append(("headrace.errors.language", error.language.encode()))
+    if error.address is not None:
+        headers.append(("headrace.errors.address", error.address.encode()))
+    return headers
 
 
 def _size(value: bytes | None, key: bytes | None, headers: Sequence[Header]) -> int:
-    framed = sum(len(name.encode()) + len(fact or b"") + _HEADER_FRAMING for name, fact in headers)
-    return len(value or b"") + len(key or b"") + framed
+    names, facts = zip(*headers, strict=True)
+    framed = len("".join(names).encode()) + _HEADER_FRAMING * len(headers)
+    return framed + sum(map(len, filter(None, (value, key, *facts))))

@@ -1,5 +1,6 @@
 """Letters as JSON, and corrected content read back from the same."""
 
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct
 
-from headrace.connectors.file.letters import as_json
+from headrace.connectors.file.letters import as_json, place_as_json
 from headrace.core import codec
 from headrace.core.errors import ConfigError, InvalidRecord
 from headrace.dataflows.repair.letters import Letter, parse_id
@@ -25,23 +26,27 @@ class _Line(Struct):
 
 
 class Correction(Struct):
+    """If its value is the letter's own, the letter is redriven as it is."""
+
     value: bytes | None
     is_document: bool = True
-    """False for text or bytes. If those are the letter's own, it is redriven as it is."""
+    """False for text or bytes."""
     where: str = "the correction"
 
 
 def brief(letter: Letter) -> dict[str, object]:
     error, origin = letter.stored.letter.error, letter.stored.letter.origin
-    place: dict[str, object] = {"file": origin.topic, "line": origin.offset}
-    if origin.partition is not None:
-        place = {"topic": origin.topic, "partition": origin.partition, "offset": origin.offset}
     return {
         "id": letter.id,
         "state": letter.state,
         "failed_at": letter.stored.failed_at,
-        **place,
-        "error": {name: getattr(error, name) for name in ("stage", "step", "type", "message")},
+        **place_as_json(origin),
+        "error": {
+            "stage": error.stage,
+            "step": error.step,
+            "type": error.type,
+            "message": error.message,
+        },
         "attempts": origin.attempts,
         "redrives": origin.redrives,
         "whole": letter.stored.is_whole,
@@ -64,11 +69,27 @@ def to_edit(letter: Letter, is_json: bool) -> dict[str, object]:
     """`is_json`: the source's records are, so one that can be decoded is given as an object."""
     record = letter.stored.letter
     line: dict[str, object] = {"id": letter.id, "error": str(record.error)[:300]}
-    line |= as_json("value", record.value)
-    if is_json and record.value and letter.stored.is_whole:
-        with suppress(InvalidRecord):
-            line["value"] = Raw(codec.encode(codec.decode(record.value)))
-    return line
+    if is_json and (document := document_of(letter)):
+        line["value"] = Raw(document)
+        return line
+    return line | as_json("value", record.value)
+
+
+def document_of(letter: Letter) -> bytes | None:
+    """The letter's JSON object on one line, if it holds one that the job could read."""
+    record = letter.stored.letter
+    if not (record.value and letter.stored.is_whole):
+        return None
+    try:
+        if record.error.stage == "decode":  # One that got further has passed these checks.
+            codec.decode(record.value)
+        return one_line(record.value)
+    except (InvalidRecord, msgspec.DecodeError):
+        return None
+
+
+def one_line(document: bytes) -> bytes:
+    return msgspec.json.format(document.removeprefix(BOM_UTF8), indent=-1)
 
 
 def read_file(path: Path, ids: Sequence[str] = ()) -> dict[str, Correction]:

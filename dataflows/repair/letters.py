@@ -2,11 +2,14 @@
 
 import heapq
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
+
+from msgspec import Struct
 
 from headrace.connectors.context import Context
 from headrace.connectors.destination import StoredLetter
@@ -19,8 +22,7 @@ from headrace.state import requests
 State = Literal["new", "queued", "redriven"]
 
 _ID = re.compile(r"([0-9]{1,9}):([0-9]{1,18})")
-# What tends to differ between messages with one cause.
-_PARTICULARS = re.compile(r"\d+|(?<=\s)(?:'[^']*'|\"[^\"]*\")")
+_QUOTED = re.compile(rb""" (?:'[^']*'|"[^"]*")""")
 _MOST_WORDINGS = 10
 _MOST_CAUSES = 1000
 
@@ -53,8 +55,7 @@ class Selection:
 EVERY = Selection()
 
 
-@dataclass(frozen=True)
-class Letter:
+class Letter(Struct, frozen=True):
     stored: StoredLetter
     state: State
 
@@ -85,29 +86,40 @@ class Causes:
 
     total: int = 0
     new: int = 0
-    _causes: dict[tuple[str, str], dict[str, Cause]] = field(default_factory=dict)
+    _causes: dict[tuple[str, str, bytes], Cause] = field(default_factory=dict)
+    _wordings: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def add(self, letter: Letter) -> Cause:
         error, when = letter.stored.letter.error, letter.stored.failed_at
-        kind, message = (error.step or error.stage, error.type), error.message
-        if kind not in self._causes and len(self._causes) >= _MOST_CAUSES:
-            kind = "others", "others"
-        wordings = self._causes.setdefault(kind, {})
-        wording = wording_of(message)
-        if wording not in wordings and len(wordings) >= _MOST_WORDINGS:
-            wording = message = "(other messages)"
-        if (cause := wordings.get(wording)) is None:
-            cause = wordings[wording] = Cause(*kind, message[:1000], letter.id, when, when)
-        cause.first_at, cause.last_at = min(cause.first_at, when), max(cause.last_at, when)
-        for tally in (cause, self):
-            tally.new += letter.state == "new"
+        key = error.step or error.stage, error.type, wording_of(error.message)
+        cause = self._causes.get(key) or self._place(*key, letter)
+        if when > cause.last_at:
+            cause.last_at = when
+        elif when < cause.first_at:
+            cause.first_at = when
+        if letter.state == "new":
+            cause.new += 1
+            self.new += 1
         cause.count += 1
         self.total += 1
         return cause
 
     def ranked(self) -> list[Cause]:
-        causes = (cause for wordings in self._causes.values() for cause in wordings.values())
-        return sorted(causes, key=lambda cause: -cause.count)
+        return sorted(self._causes.values(), key=lambda cause: -cause.count)
+
+    def _place(self, step: str, type: str, wording: bytes, letter: Letter) -> Cause:
+        """A cause of its own, while there is room for one."""
+        message, when = letter.stored.letter.error.message, letter.stored.failed_at
+        if (step, type) not in self._wordings and len(self._wordings) >= _MOST_CAUSES:
+            step = type = "others"
+        if (step, type, wording) not in self._causes:
+            if self._wordings[step, type] < _MOST_WORDINGS:
+                self._wordings[step, type] += 1
+            else:
+                message, wording = "(other messages)", b"0"  # No wording has a digit.
+        if (cause := self._causes.get(key := (step, type, wording))) is None:
+            cause = self._causes[key] = Cause(step, type, message[:1000], letter.id, when, when)
+        return cause
 
 
 def letters(job: Job, selection: Selection = EVERY) -> Iterator[Letter]:
@@ -115,7 +127,8 @@ def letters(job: Job, selection: Selection = EVERY) -> Iterator[Letter]:
     context, ledger = job.connect()
     with closing(ledger):
         stored = access.look(job, ledger)
-    return filter(selection.matches, read(job, context, stored, selection.ids))
+    found = read(job, context, stored, selection.ids)
+    return found if selection == EVERY else filter(selection.matches, found)
 
 
 def summary(job: Job, selection: Selection = EVERY) -> Causes:
@@ -139,7 +152,7 @@ def read(
     taken, waiting = requests.taken(stored, home), requests.waiting(stored, home)
     for found in job.outputs[-1].letters(context, stored, places_of(ids) or None):
         state: State = "new"
-        if found.place in taken.get(found.part, ()):
+        if taken and found.place in taken.get(found.part, ()):
             state = "queued" if found.place in waiting.get(found.part, ()) else "redriven"
         if unseen:
             unseen[found.part].discard(found.place)
@@ -152,9 +165,10 @@ def read(
         )
 
 
-def wording_of(message: str) -> str:
-    """What the messages of one cause have in common."""
-    return _PARTICULARS.sub("", message[:200])
+def wording_of(message: str) -> bytes:
+    """What the messages of one cause have in common: all but their digits and quotations."""
+    text = message[:200].encode().translate(None, b"0123456789")
+    return _QUOTED.sub(b" ", text) if " '" in message or ' "' in message else text
 
 
 def parse_id(text: str) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from headrace.core import codec
 from headrace.core.errors import ConfigError, InvalidRecord
 from headrace.dataflows.job import Job
 from headrace.dataflows.repair import access
-from headrace.dataflows.repair.corrections import MAX_BYTES, Correction
+from headrace.dataflows.repair.corrections import MAX_BYTES, Correction, document_of, one_line
 from headrace.dataflows.repair.home import letters_home
 from headrace.dataflows.repair.letters import EVERY, Causes, Letter, Selection, places_of, read
 from headrace.dataflows.repair.refetch import Refetcher
@@ -145,4 +145,5 @@ class _Draft:
             codec.decode(given.value or b"null", self._max_bytes)
         except InvalidRecord as error:
             raise ConfigError(f"{given.where}, for the letter {letter.id}: {error}") from None
-        return given.value
+        is_same = given.is_document and one_line(given.value or b"") == document_of(letter)
+        return None if is_same else given.value

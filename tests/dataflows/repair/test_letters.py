@@ -1,12 +1,12 @@
 """Letters are read back as they were written, from both kinds of place."""
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from headrace.connectors.context import Context
 from headrace.connectors.destination import DeadLetter
@@ -54,7 +54,8 @@ def through_topic(letter, without=()):
     headers = [header for header in headers if not header[0].endswith(without)]
     columns = {"values": [value], "keys": [key], "headers": [headers], "timestamps": [1]}
     batch = Batch(split="", topic="dead", partition=0, end=1, mark=1, offsets=[0], **columns)
-    return in_topic._parse(batch, 0, "job")
+    [stored] = in_topic.parse(batch, "job")
+    return stored
 
 
 def from_file(text, uncommitted=b""):
