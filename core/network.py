@@ -1,13 +1,21 @@
-"""What an exception says about the network, under whatever a client library has wrapped it in."""
+"""The network: free ports, and what an exception says of it under a client's wrapping."""
 
 import errno
 import re
 import socket
 import traceback
 from collections.abc import Iterator
+from contextlib import ExitStack
 
 _NO_ROUTE = (errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH)
 _DEEPEST = 10
+
+
+def free_ports(count: int) -> list[int]:
+    """Distinct loopback ports that are free at this moment."""
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [each.getsockname()[1] for each in held]
 
 
 def is_fault(error: BaseException) -> bool:

@@ -15,13 +15,16 @@ from typing import NoReturn
 from headrace.core import pauses, secrets, usage
 from headrace.core.errors import HeadraceError, RunAborted
 from headrace.core.trail import Trail
+from headrace.dataflows import links
 from headrace.dataflows.messages import (
     FINISHED,
+    GO,
     PAUSE,
     PULSE_SECONDS,
     STOP,
     Death,
     Halt,
+    Linked,
     Pulse,
     Spent,
 )
@@ -40,6 +43,7 @@ class Control:
         self._is_paused = is_paused
         self._stopped_at: float | None = None
         self.is_linked = False
+        self._may_go = threading.Event()
         self._lane: Lane | None = None
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._stop())
@@ -60,6 +64,11 @@ class Control:
 
     def halt(self, reason: str) -> None:
         self.send(Halt(reason))
+
+    def prove_links(self, addresses: list[str]) -> None:
+        """Returns once the supervisor has found them sound. Otherwise it ends this process."""
+        self.send(Linked(links.own_ends(addresses)))
+        self._may_go.wait()
 
     def settle_in(self, lane: Lane) -> None:
         self._lane = lane
@@ -89,12 +98,12 @@ class Control:
             if spent := usage.take():
                 self.send(Spent(spent))
 
-    def _exit(self, error: HeadraceError | Death) -> NoReturn:
+    def _exit(self, last_word: HeadraceError | Death | str) -> NoReturn:
         self._report_usage()
-        self.send(error)
+        self.send(last_word)
         with suppress(OSError, ValueError):
             sys.stdout.flush()
-        os._exit(1)
+        os._exit(last_word != FINISHED)
 
     def _stop(self) -> None:
         self._stopped_at = self._stopped_at or time.monotonic()
@@ -119,6 +128,8 @@ class Control:
                 if order == STOP:
                     told = True
                     self._stop()
+                elif order == GO:
+                    self._may_go.set()
                 elif order:
                     self._is_paused = order == PAUSE
                 elif self.stopping() and not told:
@@ -128,5 +139,7 @@ class Control:
                     pulsed_at = time.monotonic()
                     self.send(self._pulse())
                     self._report_usage()
+                    if told and self._lane is None and pauses.current():
+                        self._exit(FINISHED)  # It waits to start, so it has nothing to drain.
         except (EOFError, OSError):
             os._exit(1)  # The supervisor has died, and a new run may be starting.

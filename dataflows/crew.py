@@ -3,13 +3,12 @@
 import logging
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import IO, Protocol
 
@@ -19,9 +18,19 @@ import psutil
 from headrace.core import secrets
 from headrace.core.errors import ConfigError
 from headrace.core.trail import Footprint
-from headrace.dataflows import remains
+from headrace.dataflows import links, remains
 from headrace.dataflows.job import Job
-from headrace.dataflows.messages import FINISHED, Assignment, Briefing, Death, Pulse, is_last
+from headrace.dataflows.messages import (
+    FINISHED,
+    GO,
+    Assignment,
+    Briefing,
+    Death,
+    Linked,
+    LinkLost,
+    Pulse,
+    is_last,
+)
 from headrace.dataflows.remains import Remains
 from headrace.dataflows.watchdog import FROZEN_SECONDS, Watchdog
 
@@ -50,7 +59,7 @@ class Team(Protocol):
 
 
 class Crew:
-    has_changed = False
+    has_changed = _has_other_hosts = False
 
     def __init__(self, job: Job, addresses: list[str], lock: IO[bytes]) -> None:
         """Starts a process for each. They import while the job is planned, and share the lock."""
@@ -68,6 +77,7 @@ class Crew:
         self._started: list[tuple[Connection, subprocess.Popen[bytes]]] = []
         self._working: dict[int, tuple[Connection, subprocess.Popen[bytes]]] = {}
         self._finished = 0
+        self._links: dict[int, links.Ends] = {}
         self._watchdog: Watchdog | None = None
         for _ in addresses:
             ours, theirs = Pipe()
@@ -89,6 +99,7 @@ class Crew:
     def assign(self, tasks: Sequence[Assignment]) -> None:
         """One for each process, which goes by the task's worker number from then on."""
         remains.clear(self._job)
+        self._has_other_hosts = len(tasks[0].addresses) > len(tasks)
         for line, process in self._started:
             if not line.poll(3 * FROZEN_SECONDS):
                 process.kill()
@@ -122,6 +133,10 @@ class Crew:
                 message = _death(process)
             if isinstance(message, Pulse):
                 self._watchdog.hear(worker, message)
+            elif isinstance(message, Linked):
+                if not self._accept_links(worker, message.ends):
+                    stranger = LinkLost("another process has connected to a worker's port")
+                    yield worker, self._received(worker, stranger)
             else:
                 yield worker, self._received(worker, message)
         for worker, finding in self._watchdog.look(list(self._working)):
@@ -142,6 +157,15 @@ class Crew:
         if self._watchdog:
             remains.clear(self._job)
             self._end_orphans()
+
+    def _accept_links(self, worker: int, ends: links.Ends) -> bool:
+        """Lets the workers go once all are linked. Links to other hosts cannot be checked."""
+        self._links[worker] = ends
+        if len(self._links) == len(self._started):
+            if not (self._has_other_hosts or links.are_closed(self._links)):
+                return False
+            self.tell(GO)
+        return True
 
     def _received(self, worker: int, message: object) -> object:
         if isinstance(message, Death):
@@ -180,12 +204,3 @@ def _death(process: subprocess.Popen[bytes]) -> Death:
     if status < 0:
         return Death("WorkerCrashed", f"crashed (signal {-status}, {signal.strsignal(-status)})")
     return Death("WorkerExited", f"exited with status {status}")
-
-
-def free_addresses(count: int) -> list[str]:
-    """Loopback only: bytewax's links carry pickles and ask no proof of who sends them."""
-    with ExitStack() as stack:
-        listeners = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [f"127.0.0.1:{listener.getsockname()[1]}" for listener in listeners]

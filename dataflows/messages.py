@@ -1,9 +1,10 @@
 """What the supervisor and its workers say to each other.
 
-A worker sends READY. The supervisor answers with its import path, a Briefing and an Assignment,
-and later perhaps PAUSE, RESUME or STOP. The worker sends a Pulse twice a second, a Checkpoint for
-each commit, Spent for what its steps have asked of models, STOP if a signal has reached it, Halt
-to end the run, and at last FINISHED, an exception or a Death.
+A worker sends READY. The supervisor answers with its import path, a Briefing and an Assignment. One
+of several workers sends Linked, and waits for GO. Later orders are PAUSE, RESUME and STOP. The
+worker sends a Pulse twice a second, a Checkpoint for each commit, Spent for what its steps have
+asked of models, STOP if a signal has reached it, Halt to end the run, and at last FINISHED, an
+exception or a Death.
 """
 
 from dataclasses import dataclass, field
@@ -14,8 +15,10 @@ from headrace.core.errors import ErrorInfo, RunAborted
 from headrace.core.trail import Footprint
 from headrace.core.usage import Usage
 from headrace.dataflows.job import Job
+from headrace.dataflows.links import Ends
 
 READY = "ready"
+GO = "go"
 PAUSE = "pause"
 RESUME = "resume"
 STOP = "stop"
@@ -46,6 +49,11 @@ class LinkLost(RunAborted):
 
 class HostLost(RunAborted):
     """Another host of the job has gone, and its workers with it."""
+
+
+@dataclass
+class Linked:
+    ends: Ends
 
 
 @dataclass

@@ -15,10 +15,11 @@ from headrace.core.errors import (
     RunInterrupted,
 )
 from headrace.dataflows.attempt import Attempt, Stalled
-from headrace.dataflows.crew import Crew, Team, free_addresses
+from headrace.dataflows.crew import Crew, Team
 from headrace.dataflows.hosts.member import take_part
 from headrace.dataflows.hosts.roster import Roster
 from headrace.dataflows.job import Job
+from headrace.dataflows.links import free_addresses
 from headrace.dataflows.messages import Assignment, Death, HostLost, LinkLost
 from headrace.dataflows.owner import Owner, Plan
 from headrace.dataflows.quarantine import Quarantine

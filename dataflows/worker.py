@@ -30,6 +30,7 @@ def main() -> None:
     from headrace.dataflows.control import Control
     from headrace.dataflows.messages import READY, Assignment, Briefing, LinkLost
     from headrace.dataflows.remains import Remains
+    from headrace.operators.standalone.worker import start_with
 
     line = Connection(int(sys.argv[1]))
     try:
@@ -50,8 +51,11 @@ def main() -> None:
         epoch = 0.1 if several else 0.05
         # Each worker dials those before it, and loses a second if one is not listening yet.
         time.sleep(0.03 * task.worker)
+        dataflow = flow.build(briefing.job, task, control)
+        if several:
+            start_with("links", dataflow, lambda _: control.prove_links(task.addresses))
         cli_main(
-            flow.build(briefing.job, task, control),
+            dataflow,
             process_id=task.worker if several else None,
             addresses=task.addresses if several else None,
             epoch_interval=timedelta(seconds=min(briefing.job.commit_interval, epoch)),

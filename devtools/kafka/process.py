@@ -2,11 +2,14 @@
 
 import os
 import signal
-import socket
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
+
+from headrace.core.network import free_ports
+
+__all__ = ["LOOPBACK", "free_ports", "tethered"]
 
 LOOPBACK = "127.0.0.1"
 
@@ -33,10 +36,3 @@ def tethered(command: Sequence[str], **options: Any) -> Iterator[subprocess.Pope
                 os.killpg(child.pid, signal.SIGKILL)
             watchdog.kill()
             watchdog.communicate()
-
-
-def free_ports(count: int) -> list[int]:
-    """Distinct loopback ports that are free at this moment."""
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]

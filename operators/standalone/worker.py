@@ -1,16 +1,44 @@
-"""Something that each worker of a user's dataflow opens at the start and closes at the end."""
+"""What each worker of a dataflow does at the start, and closes at the end."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from threading import get_ident
 from typing import Any, Generic, TypeVar
 
+import bytewax.operators as op
+from bytewax.dataflow import Dataflow, Stream
+from bytewax.inputs import DynamicSource, StatelessSourcePartition
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
 
 log = logging.getLogger(__name__)
 
 Held = TypeVar("Held")
+
+
+def start_with(
+    step_id: str, flow: Dataflow, begin: Callable[[int], Iterable[Held] | None]
+) -> Stream[Held]:
+    """Call `begin` with each worker's number while it builds the dataflow, before it takes in any
+    message. What that returns is a stream in the execution's first epoch."""
+    return op.input(step_id, flow, _Once(begin))
+
+
+@dataclass
+class _Once(DynamicSource[Held]):
+    begin: Callable[[int], Iterable[Held] | None]
+
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Items[Held]":
+        return _Items(iter([self.begin(worker_index) or ()]))
+
+
+@dataclass
+class _Items(StatelessSourcePartition[Held]):
+    batches: Iterator[Iterable[Held]]
+
+    def next_batch(self) -> Iterable[Held]:
+        return next(self.batches)
 
 
 class PerWorker(DynamicSink[Any], Generic[Held]):

@@ -1,3 +1,5 @@
+import socket
+
 import psutil
 
 from devtools.kafka import Broker
@@ -43,3 +45,16 @@ def test_workers_that_die_while_the_broker_is_away_start_again_when_it_is_back(p
         wait_for(lambda: project.progress() == 30, seconds=90)
         project.finish(process)
         assert kafka.read() == [{"n": n} for n in range(20)]
+
+
+def test_a_job_that_waits_for_a_schema_registry_stops_when_told(project, kafka):
+    kafka.create(kafka.source)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        job = kafka.job()
+        registry = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        job["destinations"][0] |= {"format": "avro", "schema_registry": registry}
+        process = project.job(**job).start()
+        wait_for(lambda: "Paused by the subject" in process.log.read_text())
+        assert not project.finish(process)["complete"]
+    assert "did not drain in time" not in process.log.read_text()
