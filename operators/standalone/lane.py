@@ -2,13 +2,12 @@
 
 bytewax keeps the snapshots of an epoch that a crash left unrecorded. If that epoch is then recorded
 without waking a key, the next resume loads the stale snapshot, whose items are yet to be replayed.
-So every lane gets a part of every batch, and a resumed lane wakes itself until it has had one.
+So every lane gets a part of every batch, and an empty one at the start of each execution.
 """
 
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from bytewax.operators import StatefulBatchLogic
@@ -30,7 +29,6 @@ Parcel = tuple[int, list[_Row], list[tuple[Any, InvalidRecord]]]
 """A lane's number, its part of a batch, and the items that are no records."""
 
 _UNFIT = (TypeError, ValueError, AttributeError, RecursionError)
-_WAKE = timedelta(milliseconds=20)
 
 
 @dataclass
@@ -91,9 +89,6 @@ class LaneOfItems(StatefulBatchLogic[Parcel, Settled, Snapshot | None]):
             for item, error in refused:
                 settled.refuse(item, error, worker.runner)
         return [settled], self.RETAIN
-
-    def notify_at(self) -> datetime | None:
-        return None if self._memory else datetime.now(UTC) + _WAKE
 
     def snapshot(self) -> Snapshot | None:
         return self._memory.snapshot() if self._memory else self._resumed

@@ -17,7 +17,7 @@ from headrace.operators.items import DedupLike, as_dedup
 from headrace.operators.standalone.lane import Dealer, LaneOfItems, Worker
 from headrace.operators.standalone.memory import Place
 from headrace.operators.standalone.settle import Failed, Settled, settle
-from headrace.operators.standalone.worker import PerWorker
+from headrace.operators.standalone.worker import PerWorker, start_with
 
 LANES = 8
 
@@ -95,7 +95,9 @@ def _outcomes(
         folder = None if state_dir is None else Path(state_dir).expanduser().absolute()
         place = Place(step_id, settings, folder, lanes)
         # Recovery goes by these step ids, so they must never change.
-        parcels = op.flat_map_batch("fingerprint", up, Dealer(place).deal)
+        dealer = Dealer(place)
+        waking = start_with("wake", up.flow(), lambda worker: None if worker else dealer.deal([]))
+        parcels = op.merge("parcels", waking, op.flat_map_batch("fingerprint", up, dealer.deal))
         keyed = op.stateful_batch("lanes", parcels, partial(LaneOfItems, place, workers))
         settled = op.key_rm("unkey", keyed)
     elif state_dir is not None:

@@ -64,9 +64,13 @@ def test_a_replayed_item_is_no_copy_of_itself(folder):
     assert execute(folder, items) == [10, 11, 12]
 
 
-@pytest.mark.parametrize("meanwhile", [records(0), []], ids=["one item", "idle"])
-def test_snapshots_of_an_epoch_that_was_never_recorded_do_not_count(folder, meanwhile):
-    start, later = [*records(*range(10)), ListSource.EOF()], records(*range(10, 20))
+@pytest.mark.parametrize(
+    ("before", "meanwhile"),
+    [(10, records(0)), (10, []), (0, [])],
+    ids=["one item", "idle", "idle, and the first items ever"],
+)
+def test_snapshots_of_an_epoch_that_was_never_recorded_do_not_count(folder, before, meanwhile):
+    start, later = [*records(*range(before)), ListSource.EOF()], records(*range(10, 20))
     execute(folder, start, LONG)
     # As if killed after the lanes' snapshots were written, and before the epoch's end was.
     crashed = shutil.copytree(folder, folder / "crashed")
