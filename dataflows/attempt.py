@@ -29,6 +29,7 @@ GRACE_SECONDS = 25
 """How long workers have to drain. Orchestrators commonly allow 30 s before they kill."""
 _PAST_HANG_TIMEOUT = 60
 _ABANDONED_SECONDS, _MOST_ABANDONED = 30, 200
+_TIMEOUTS_TO_SETTLE = 10
 
 
 class Stalled(RunAborted):
@@ -115,9 +116,13 @@ class Attempt:
             self._deadline = time.monotonic() + GRACE_SECONDS
 
     def _has_stuck_calls(self) -> bool:
-        """A thread cannot be ended, and one that spins takes the time of all others."""
+        """A thread that is blocked, or busy in C code, ends only with its process."""
         abandoned = sum(vitals.pulse.abandoned for vitals in self.tracker.vitals.values())
         now = self.tracker.clock.now
         is_lasting = abandoned and not self.tracker.pauses
         self._abandoned_at = (self._abandoned_at or now) if is_lasting else None
-        return abandoned > _MOST_ABANDONED or now > (self._abandoned_at or now) + _ABANDONED_SECONDS
+        seconds: float = _ABANDONED_SECONDS
+        if abandoned and self.tracker.pending:
+            # A restart takes back the attempts that are in doubt, so they need time to run out.
+            seconds += _TIMEOUTS_TO_SETTLE * max(step.timeout or 0 for step in self.job.steps)
+        return abandoned > _MOST_ABANDONED or now > (self._abandoned_at or now) + seconds
