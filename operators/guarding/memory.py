@@ -1,5 +1,6 @@
 """What a guard remembers: the deduplicator, asked about one item at a time."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from headrace.core.identity import SIZE, Dedup
@@ -11,6 +12,7 @@ from headrace.operators.local_state import LocalState
 from headrace.operators.matcher import Matcher
 from headrace.state import manifest
 from headrace.state.signatures import signed_width
+from headrace.state.sorted_run import Rows
 
 FORMAT = "1"
 """Of the journal, of receipts, and of the fingerprints of text."""
@@ -26,8 +28,10 @@ _DELIVERED = b"", 0
 class Memory(Deduplicator):
     """Lasts as long as the process. Only a `ttl` bounds it."""
 
-    def __init__(self, dedup: Dedup | None) -> None:
-        super().__init__(dedup, lambda wanted: wanted[:0])
+    def __init__(
+        self, dedup: Dedup | None, find: Callable[[Rows], Rows] = lambda wanted: wanted[:0]
+    ) -> None:
+        super().__init__(dedup, find)
         self._horizon = Horizon(dedup.ttl) if dedup and dedup.ttl else None
         self._kept = self._swept_size = 0
         self.matcher = Matcher(dedup, self) if dedup and dedup.near else None
@@ -63,18 +67,18 @@ class StoredMemory(Memory):
     """Each row goes to the journal at once, and from there to the ledger with `every` others."""
 
     def __init__(self, dedup: Dedup | None, folder: Path, every: int, has_content: bool) -> None:
-        super().__init__(dedup)
         content = "a function" if has_content else "the item"
         pinned = manifest.pin(dedup, name="a guard", guard=FORMAT, content=content)
         width, way_out = row_width(dedup), f"remove {folder} to start afresh."
-        self._folder = folder
+        self._folder, self._row_width, self._is_keyed = folder, width, bool(dedup and dedup.key)
         self._capacity = self._room = min(every, _MOST_UNCOMMITTED)
         self._state = state = LocalState(folder, pinned, dedup, way_out)
+        super().__init__(dedup, state.find)
         self._signed_width = 0
         try:
             signed = None
             if dedup and dedup.near:
-                self._find, self._signed_width = state.find, signed_width(dedup)
+                self._signed_width = signed_width(dedup)
                 self.matcher = Matcher(dedup, self, state.signatures)
                 signed = journal.left_behind(folder / _NEAR, state.number, self._signed_width)
             if len(rows := journal.left_behind(folder, state.number, width)):
@@ -93,7 +97,7 @@ class StoredMemory(Memory):
         if identity not in self._recent:
             if self._is_all_cached or not (row := identity and self._state.find_one(identity)):
                 return False
-            content = row[SIZE : 2 * SIZE] if self._by_key else b""
+            content = row[SIZE : 2 * SIZE] if self._is_keyed else b""
             when = int.from_bytes(row[-8:], "little") if self._horizon else 0
             self._stored = {identity: (content, when)}
         return self._is_bare or self.is_copy(marked, 0)
@@ -150,7 +154,7 @@ class StoredMemory(Memory):
     def _open_journals(self) -> None:
         """Signatures have their own, so that `near` can be added to a checkpoint or removed."""
         place = self._state.number, self._capacity
-        self._journal = Journal(self._folder, *place, self._width)
+        self._journal = Journal(self._folder, *place, self._row_width)
         if self.matcher:
             self._signed = Journal(self._folder / _NEAR, *place, self._signed_width)
 
