@@ -5,16 +5,21 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from confluent_kafka.admin import OffsetSpec
+
 from headrace.core import fields
 from headrace.core.errors import ConfigError, StateError
 from headrace.core.identity import Dedup
 from headrace.dataflows.job import Job
-from headrace.state import manifest, requests
-from headrace.state.ledger import Commit, Fenced, Ledger
+from headrace.state import entries, manifest, requests
+from headrace.state.kafka.ledger import PARTITIONS
+from headrace.state.ledger import Commit, Fenced, Ledger, worker_name
+from headrace.state.lock import is_locked
 
 Result = TypeVar("Result")
 
 _TRIES = 6
+_ABANDONED_SECONDS = 3.0
 
 
 def require_stream(job: Job) -> None:
@@ -53,6 +58,11 @@ def queue(
         if changes:
             raise StateError(f"{job.name} has no ledger ({ledger}). Run the job first.")
         return result
+    if _has_abandoned_commit(job):
+        workers = entries.read_all(look(job, ledger), "worker", entries.Worker)
+        # This undoes it. Should its worker be alive after all, the run restarts its workers, as it
+        # is about to for the request.
+        ledger.fence(map(worker_name, workers))
     for attempt in range(_TRIES):
         try:
             ledger.claim(requests.WRITER)
@@ -67,3 +77,19 @@ def queue(
         else:
             return result
     raise StateError("other redrives or replays of this job keep coming between. Try again.")
+
+
+def _has_abandoned_commit(job: Job) -> bool:
+    """One that a killed worker has left open in Kafka. The broker would wait a minute for it."""
+    cluster = job.connect()[0].cluster
+    if cluster is None or is_locked(job.state_folder):
+        return False
+    places = [(job.ledger_topic, number) for number in range(PARTITIONS)]
+    written = cluster.offsets(places, OffsetSpec.latest(), committed=False)
+    deadline = time.monotonic() + _ABANDONED_SECONDS
+    while time.monotonic() < deadline:
+        decided = cluster.offsets(places, OffsetSpec.latest())
+        if all(decided[place] >= written[place] for place in places):
+            return False
+        time.sleep(0.1)
+    return True

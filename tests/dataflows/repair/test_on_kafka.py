@@ -4,6 +4,9 @@ import time
 from contextlib import closing
 from datetime import UTC, datetime
 
+import pytest
+from confluent_kafka import KafkaException
+
 from headrace.dataflows import Job
 from headrace.dataflows.owner import Owner
 from headrace.state import requests
@@ -121,6 +124,26 @@ def test_a_replay_by_time_and_one_whose_offsets_expire(project, operator, kafka)
     again = [doc["n"] for doc in kafka.read() if "fixed" in doc]
     assert ([n for n in again if n != "unread"], again.count("unread")) == ([1, 2, 3, 1], 1)
     assert operator.json("status")["replayed"] == 4
+
+
+def test_a_redrive_undoes_the_commit_that_a_killed_worker_left_open(
+    project, operator, kafka, monkeypatch
+):
+    monkeypatch.setattr("headrace.dataflows.repair.access._ABANDONED_SECONDS", 0.3)
+    kafka.create(kafka.source)
+    kafka.send([{"bad": 1}])
+    project.job(**kafka.job()).run()
+    worker = kafka.producer({"transactional.id": f"{kafka.name}.worker-0"})
+    worker.init_transactions(30)
+    worker.begin_transaction()
+    worker.produce(kafka.ledger, b"half", b"worker/0", 0)
+    worker.flush(30)
+
+    assert operator.json("dlq redrive")["queued"] == 1
+
+    with pytest.raises(KafkaException, match=r"(?i)fenced"):
+        worker.commit_transaction(30)
+    assert [letter["state"] for letter in operator.letters()] == ["queued"]
 
 
 def test_seeding_from_a_topic_keeps_keys_tombstones_and_times(project, operator, kafka):
