@@ -31,13 +31,8 @@ _SOCKETS = "run-*.sock"
 _LONGEST_PATH = 100
 
 
-def is_following(live: Snapshot) -> bool:
-    """Whether it only lends its workers to another host, which has the plan and the figures."""
-    return bool(live.workers) and live.unit == "offsets" and not live.partitions
-
-
 def obey(monitor: "Monitor", order: str) -> Snapshot:
-    if order in ("pause", "resume") and not is_following(monitor.snapshot()):
+    if order in ("pause", "resume") and not monitor.tracker.is_following:
         monitor.tracker.is_paused = order == "pause"
     return monitor.snapshot()
 
@@ -60,7 +55,7 @@ def ask(folder: Path, order: Order) -> Snapshot | None:
 def require(answer: Snapshot | None, job: Job) -> None:
     if answer is None:
         raise StateError(f"{job.name} is not running on this host, or runs as another user")
-    if is_following(answer):
+    if answer.is_following:
         raise StateError(f"another host leads {job.name}, as the log says. Ask that one.")
 
 

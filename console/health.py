@@ -82,7 +82,7 @@ def _standstill(tracker: Tracker, soundings: Soundings, patience: float) -> str 
 
 
 def _activity(tracker: Tracker, lag: int) -> Health:
-    if not tracker.splits:
+    if tracker.is_following:
         return Health("running", "its workers are running; the leading host has the job's figures")
     quiet = tracker.uncommitted_seconds
     if pending := tracker.pending:

@@ -132,6 +132,5 @@ def _text(value: bytes | None) -> str | None:
 
 
 def _id(cause: Cause) -> str:
-    return sha256(ascii((cause.step, cause.type, wording_of(cause.message))).encode()).hexdigest()[
-        :12
-    ]
+    named = cause.step, cause.type, wording_of(cause.message)
+    return sha256(ascii(named).encode()).hexdigest()[:12]

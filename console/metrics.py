@@ -1,20 +1,11 @@
-"""Every metric that a job has. Each is read from a snapshot, so records cost nothing.
+"""Every metric that a job has. Each is read from a snapshot, so records cost nothing."""
 
-`python -m headrace.console.metrics > docs/metrics.md` writes their reference page.
-"""
-
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any, Literal, get_args
-
-from prometheus_client.core import Metric
-from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
 from headrace.console.snapshot import Snapshot, State
 from headrace.core.outcomes import OUTCOMES
-from headrace.operators.measures import BUCKETS, MOST_CAUSES
 
 MOST_PARTITIONS = 1000
 
@@ -211,58 +202,3 @@ METRICS: Mapping[str, list[Definition]] = {
         _of_workers("call_seconds", "call_seconds", "Age of the oldest call of a step under way."),
     ],
 }
-
-
-class Exporter(Collector):
-    def __init__(self, take: Callable[[], Snapshot]) -> None:
-        self._take = take
-
-    def collect(self) -> Iterator[Metric]:
-        snapshot = self._take()
-        for definitions in METRICS.values():
-            yield from (_family(definition, snapshot) for definition in definitions)
-
-
-def _family(definition: Definition, snapshot: Snapshot) -> Metric:
-    family = Metric(f"headrace_{definition.name}", definition.meaning, definition.kind)
-    name, found = definition.full_name, definition.read(snapshot)
-    for key, value in found.items() if definition.labels else [((), found)]:
-        texts = map(str, key if isinstance(key, tuple) else [key])
-        labels = dict(zip(definition.labels, texts, strict=True))
-        if definition.kind == "histogram":
-            bounds = map(floatToGoString, (*BUCKETS, float("inf")))
-            for bound, count in zip(bounds, accumulate(value.counts), strict=True):
-                family.add_sample(f"{name}_bucket", labels | {"le": bound}, count)
-            value = sum(value.counts), value.sum
-        if isinstance(value, tuple):
-            family.add_sample(f"{name}_count", labels, value[0])
-            family.add_sample(f"{name}_sum", labels, value[1])
-        elif value is not None:
-            family.add_sample(name, labels, float(value))
-    return family
-
-
-_INTRODUCTION = f"""\
-# Metrics
-
-`headrace run job.yaml --http 8080` serves these at `/metrics`, for all workers together. They count
-what has been committed, and start from zero with each run. [Monitoring](monitoring.md) says how to
-use them. This page is written by `python -m headrace.console.metrics`.
-
-Labels are bounded: the first {MOST_PARTITIONS:,} Kafka partitions are listed and no file is, and \
-after {MOST_CAUSES} causes
-of dead letters, further error types are counted as `other`."""
-
-
-def reference() -> str:
-    lines = [_INTRODUCTION]
-    for title, definitions in METRICS.items():
-        lines += ["", f"## {title}", "", "| Name | Type | Labels | Meaning |", "|---|---|---|---|"]
-        for each in definitions:
-            labels = ", ".join(f"`{label}`" for label in each.labels)
-            lines.append(f"| `{each.full_name}` | {each.kind} | {labels} | {each.meaning} |")
-    return "\n".join(lines)
-
-
-if __name__ == "__main__":
-    print(reference())

@@ -9,7 +9,7 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from headrace.connectors.source import Split
 from headrace.console import health
-from headrace.console.metrics import Exporter
+from headrace.console.exporter import Exporter
 from headrace.console.snapshot import Cause, Health, Partition, Snapshot, StepTime, Worker
 from headrace.console.soundings import Soundings
 from headrace.core.step import step_names
@@ -78,6 +78,7 @@ class Monitor:
             index_bytes=soundings.index_bytes,
             free_bytes=soundings.free_bytes,
             usage=by_model(tracker.usage),
+            is_following=tracker.is_following,
         )
 
     def _partition(self, split: Split) -> Partition:

@@ -112,3 +112,5 @@ class Snapshot(Struct, frozen=True):
     """On the disk of the state folder."""
     usage: dict[str, dict[str, int]] = {}
     """Of models' endpoints, by model and kind, committed or not."""
+    is_following: bool = False
+    """It only lends its workers to another host, which has the plan and the figures."""

@@ -1,5 +1,6 @@
 """How a job is doing, in a word and a sentence."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -37,7 +38,7 @@ def of_run(live: Snapshot, recent: Span | None) -> Verdict:
         return Verdict("bad", "Hung", sentence)
     if state == "waiting":
         details = [Private(why) for why in live.pauses if why not in reason]
-        return Verdict("warn", "Waiting out an outage", sentence, details)
+        return Verdict("warn", _waiting_title(live.pauses), sentence, details)
     if live.is_paused:
         return Verdict("warn", "Paused", "It reads nothing until it is resumed.")
     before = recent and recent.first.live
@@ -60,7 +61,9 @@ def of_ledger(job: Job, status: Status, recent: Span | None, is_running: bool) -
         return of_fault("Needs attention", "The job cannot go on as it is.", status.problem)
     if is_running and status.pauses:
         details = list(map(Private, status.pauses))
-        return Verdict("warn", "Waiting out an outage", "So its last checkpoint says.", details)
+        return Verdict(
+            "warn", _waiting_title(status.pauses), "So its last checkpoint says.", details
+        )
     if is_running:
         where = "on this host" if status.running else "on another host"
         running = Verdict("good", "Running", f"It runs {where}. Figures come from its ledger.")
@@ -75,6 +78,12 @@ def of_ledger(job: Job, status: Status, recent: Span | None, is_running: bool) -
     if job.source.is_endless:
         return Verdict("quiet", "Stopped", "It is not running here, and no records are waiting.")
     return Verdict("quiet", "Finished", "Everything in its source is settled.")
+
+
+def _waiting_title(pauses: Sequence[str]) -> str:
+    """A step that keeps to a rate or a budget pauses as "step NAME's limit"."""
+    are_limits = pauses and all(why.partition(": ")[0].endswith("'s limit") for why in pauses)
+    return "Held by a limit" if are_limits else "Waiting out an outage"
 
 
 def _is_quiet(recent: Span | None) -> bool:

@@ -136,7 +136,7 @@ class Watch:
 
     def _is_telling(self, live: Snapshot) -> bool:
         """The ledger knows more than a host that follows, or a dataset's run that validates."""
-        if control.is_following(live):
+        if live.is_following:
             return not live.health.is_healthy
         return is_planned(live) or not self.job.is_dataset
 

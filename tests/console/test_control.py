@@ -11,7 +11,6 @@ from headrace.console import control, watch
 from headrace.console.monitor import Monitor
 from headrace.core.errors import StateError
 from headrace.dataflows import Job
-from headrace.dataflows.messages import Pulse, Vitals
 from headrace.dataflows.tracker import Tracker
 from tests.console.served import TOKEN, Caller
 from tests.support.project import HEADRACE, wait_for
@@ -36,7 +35,7 @@ def test_a_run_obeys_its_owner_on_its_socket(project, folder):
 def test_a_host_that_follows_does_not_pretend_to_pause(project):
     source = {"type": "kafka", "topics": ["in"]}
     job = Job.from_yaml(project.job(kafka={"brokers": "127.0.0.1:1"}, source=source).file)
-    (tracker := Tracker()).observe(0, Vitals(Pulse(beats=1), 0, None))
+    (tracker := Tracker()).is_following = True
     with pytest.raises(StateError, match="another host leads"):
         control.require(control.obey(Monitor(job, tracker), "pause"), job)
     assert not tracker.is_paused

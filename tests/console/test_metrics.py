@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from devtools.programs import prometheus
-from headrace.console import metrics
+from headrace.console import metrics, metrics_page
 from headrace.core.errors import ErrorInfo
 from headrace.operators.measures import Measures
 from tests.console.watched import Played, get, samples, split
@@ -21,8 +21,9 @@ def scrape(job):
 
 
 def test_the_reference_is_up_to_date():
-    page, fix = ROOT / "docs/metrics.md", "python -m headrace.console.metrics > docs/metrics.md"
-    assert page.read_text() == f"{metrics.reference()}\n", fix
+    page = ROOT / "docs/metrics.md"
+    fix = "python -m headrace.console.metrics_page > docs/metrics.md"
+    assert page.read_text() == f"{metrics_page.reference()}\n", fix
 
 
 def test_labels_stay_bounded_and_well_formed(project):

@@ -17,6 +17,7 @@ FILES = {
     "source": {"type": "file", "path": "in.jsonl"},
     "destinations": [{"type": "file", "path": "out.jsonl"}],
 }
+BUDGET = "step llm's limit: the token budget is used up"
 BLANK = replace(Monitor(Job.from_dict(FILES), Tracker()).snapshot(), unit="offsets")
 
 
@@ -39,6 +40,12 @@ def reading(at, read=0, dead=0, lag=0, state="running", **more):
         (reading(60, 10, dead=10, state="idle"), "bad", "Records are failing"),
         (reading(60, lag=9000, state="paused", is_paused=True), "warn", "Paused"),
         (reading(60, lag=9000, state="waiting"), "warn", "Waiting out an outage"),
+        (reading(60, state="waiting", pauses=(BUDGET,)), "warn", "Held by a limit"),
+        (
+            reading(60, state="waiting", pauses=(BUDGET, "Kafka: x")),
+            "warn",
+            "Waiting out an outage",
+        ),
         (reading(60, state="starting", restarts=3), "warn", "Restarting"),
         (reading(60, state="restoring"), "quiet", "Restoring"),
         (reading(60, state="hung", is_paused=True), "bad", "Hung"),
