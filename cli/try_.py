@@ -1,5 +1,6 @@
 """`headrace try`."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -37,6 +38,7 @@ def try_(
     from headrace.dataflows.trial.run import try_job
     from headrace.dataflows.trial.samples import is_one_value
 
+    gc.set_threshold(100_000)  # Nearly all that a trial makes is kept for its report.
     expected = read_expectations(expect) if expect else None
     with _without_traces():
         trial = try_job(load(job_file), file, key)
@@ -47,7 +49,7 @@ def try_(
         print(report.as_json(trial, wrong))
     else:
         for sample in trial.samples:
-            print(*report.sample_lines(sample, unit), sep="\n")
+            print("\n".join(report.sample_lines(sample, unit)))
         print(f"\n{count_lines(trial.counts)}")
         for hint in trial.hints:
             print("", *report.hint_lines(hint, unit), sep="\n")

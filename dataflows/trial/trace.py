@@ -74,8 +74,9 @@ def differences(before: Any, after: Any, path: str = "") -> Iterator[Change]:
     """Objects are compared field by field, and anything else as a whole."""
     if isinstance(before, dict) and isinstance(after, dict):
         for name in before | after:
-            field = f"{path}.{name}" if path else name
-            yield from differences(before.get(name, UNSET), after.get(name, UNSET), field)
+            old, new = before.get(name, UNSET), after.get(name, UNSET)
+            if not (type(old) is str and old == new):  # To Python, other equals may be 1 and true.
+                yield from differences(old, new, f"{path}.{name}" if path else name)
     elif before is UNSET or after is UNSET or codec.canonical(before) != codec.canonical(after):
         yield Change(path, before, after)
 

@@ -95,6 +95,17 @@ def test_reset_asks_first_and_keeps_the_old_output(project):
     assert project.read("out.jsonl.before-reset-*") == project.read()
 
 
+def test_reset_is_the_way_out_of_a_damaged_ledger(project):
+    project.write(RECORDS)
+    first = project.job().run()
+    (project.state / "job/ledger.sqlite").write_bytes(b"no database" * 1000)
+
+    assert "was damaged" in project.headrace("reset", "job.yaml", "--yes").stdout
+    assert project.run() == first
+    [kept] = project.state.glob("job/ledger.sqlite.damaged-*[0-9]")
+    assert kept.read_bytes().startswith(b"no database")
+
+
 def test_reset_of_a_kafka_job_allows_new_settings(project, kafka):
     kafka.create(kafka.source)
     kafka.send(RECORDS)
