@@ -1,4 +1,4 @@
-"""Install conda-forge's OpenSearch, with its Java, into the cache."""
+"""Install conda-forge's OpenSearch with its Java, and its makers' k-NN plugin, into the cache."""
 
 import shutil
 import sys
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from devtools.kafka import LaunchError
 from devtools.kafka.cache import cached
-from devtools.kafka.java import run
+from devtools.kafka.java import resolve_jars, run
 
 _PACKAGES = ("opensearch=3.5.0", "openjdk=21")
 _INSTALLERS = ("micromamba", "mamba", "conda")
@@ -27,3 +27,9 @@ def environment() -> Path:
         run([installer, "create", "--yes", "--prefix", str(folder / "env"), *channel, *_PACKAGES])
 
     return cached("opensearch", " ".join(_PACKAGES).encode(), build) / "env"
+
+
+def knn_plugin() -> Path:
+    """A zip file. It has no native libraries, so of its engines only `lucene` works."""
+    [archive] = resolve_jars("opensearch-knn", Path(__file__).with_name("pom.xml")).glob("*.zip")
+    return archive

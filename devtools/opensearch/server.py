@@ -15,13 +15,20 @@ from typing import Any
 
 from devtools.kafka import LaunchError
 from devtools.kafka.process import LOOPBACK, free_ports, tethered
-from devtools.opensearch.install import environment
+from devtools.opensearch.install import environment, knn_plugin
 
 _START_SECONDS = 240
 # The gateway logs this once the node takes writes.
 _STARTED = "indices into cluster_state"
 # Loading the other modules would take a good part of the start.
-_MODULES = ("analysis-common", "ingest-common", "lang-painless", "reindex", "transport-netty4")
+_MODULES = (
+    "analysis-common",
+    "ingest-common",
+    "lang-painless",
+    "reindex",
+    "transport-grpc",  # The k-NN plugin does not load without it.
+    "transport-netty4",
+)
 
 _QUICK_START = ("-Xms256m", "-Xmx512m", "-XX:TieredStopAtLevel=1")
 _FULL_SPEED = ("-Xms1g", "-Xmx1g")
@@ -94,6 +101,7 @@ def _lay_out(installed: Path, home: Path) -> None:
     copy = partial(shutil.copytree, copy_function=_link_or_copy)
     for folder in ("agent", "bin", "lib", *(f"modules/{module}" for module in _MODULES)):
         copy(installed / "libexec" / "opensearch" / folder, home / folder)
+    shutil.unpack_archive(knn_plugin(), home / "plugins" / "opensearch-knn")
     unused = shutil.ignore_patterns("jmods", "src.zip", "legal", "man")
     copy(installed / "lib" / "jvm", home / "java" / "jvm", ignore=unused)
     for library in (installed / "lib").glob("libz.*"):
