@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Pooling = Literal["mean", "cls", "max", "last"]
 
+_DEFAULT = "Xenova/all-MiniLM-L6-v2"
 _LOCAL_ONLY = ("revision", "file", "pooling", "normalize", "max_tokens", "threads")
 
 
@@ -32,7 +33,7 @@ class Embedder(Protocol):
 class EmbeddingModel(ApiSettings):
     """With a `url`, a model of that endpoint. Without, an ONNX model that runs here."""
 
-    model: Annotated[str, Field(min_length=1)] = "Xenova/all-MiniLM-L6-v2"
+    model: Annotated[str, Field(min_length=1)] = _DEFAULT
     """The endpoint's name for it, a folder, or a name on Hugging Face."""
     url: HttpUrl | None = Field(default=None, repr=False)
     """An OpenAI-compatible endpoint, up to `/embeddings`. Without it, no text leaves the
@@ -74,6 +75,11 @@ class EmbeddingModel(ApiSettings):
             if name in self.model_fields_set:
                 raise problem("is for a model that runs here. Remove it, or the `url`.", name)
         return self
+
+    @property
+    def is_default(self) -> bool:
+        """Whether it is the default model, at its own length."""
+        return (self.model, self.url, self.max_tokens) == (_DEFAULT, None, None)
 
     @property
     def folder(self) -> Path | None:

@@ -23,7 +23,7 @@ _FRONT_MATTER = re.compile(r"\A---\n(.*?\n)---(?:\n|\Z)", re.DOTALL)
 _FRONT_TITLE = re.compile(r"^title:(.+)", re.MULTILINE)
 _HEADING = re.compile(r"^(?:(```)|# (.+)|(\S.*)\n=+$)", re.MULTILINE)
 _HTML_TITLES = [
-    re.compile(rf"<{tag}(?:\s[^<>]*+)?>((?:[^<]++|<(?!/?{tag}\b))*+)</{tag}", re.IGNORECASE)
+    re.compile(rf"<{tag}(?:\s[^<>]*+)?>((?>(?:[^<]++|<(?!/?{tag}\b))*))</{tag}", re.IGNORECASE)
     for tag in ("title", "h1")
 ]
 

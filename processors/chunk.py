@@ -1,7 +1,8 @@
 """`type: chunk`: splits a document into overlapping windows of its text."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from hashlib import sha256
 from itertools import islice
 from typing import Annotated, Any, Self
@@ -10,17 +11,22 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from headrace.core import codec
 from headrace.core.document import Document
+from headrace.core.embedding import EmbeddingModel
 from headrace.core.errors import InvalidRecord
-from headrace.core.fields import MISSING, FieldName, getter, lookup
+from headrace.core.fields import MISSING, FieldName, getter
 from headrace.core.settings import problem
 from headrace.core.step import Step
+from headrace.core.writing_systems import IDEOGRAPHIC
 from headrace.processors.rules.paths import WritableField, put
 from headrace.processors.rules.values import shown
 
-# Chinese and Japanese put no spaces between words, so each character counts as one.
-UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
-_WORD = rf"(?:[^\s{UNSPACED}]{{1,100}}+|\S)"
+# What `\s` matches. Spelt out, it is a table, which is twice as fast.
+_SPACE = "\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
+_WORD = f"[{_SPACE}]*+(?:[^{_SPACE}{IDEOGRAPHIC}]{{1,100}}+|[^{_SPACE}])"
 _NOT_SPACE = re.compile(r"\S")
+# With a title, this fits into the 256 tokens that the default model takes.
+_SIZE_FOR_DEFAULT_MODEL = 150
+_FEW, _MOST_REPEATED_BYTES = 16, 256 << 20
 
 
 class ChunkStep(Step):
@@ -30,7 +36,7 @@ class ChunkStep(Step):
     """What to split. A document that lacks it fails; a null or blank one is one chunk."""
     size: Annotated[int, Field(ge=1, le=1_000_000)] = 350
     """In words. A Chinese or Japanese character counts as one, and so do 100 characters without a
-    space."""
+    space. Before an `embed` step with the default model, which sees no more, the default is 150."""
     overlap: NonNegativeInt | None = None
     """Words that a chunk shares with the one before. The default is a seventh of `size`."""
     into: WritableField = "chunk"
@@ -48,15 +54,19 @@ class ChunkStep(Step):
             raise problem("would replace the text. Name another field.", "into")
         return self
 
+    def before(self, later: Sequence[Step]) -> Step:
+        is_free = "size" not in self.model_fields_set
+        fits = (self.overlap or 0) < _SIZE_FOR_DEFAULT_MODEL
+        if is_free and fits and any(isinstance(s, EmbeddingModel) and s.is_default for s in later):
+            return self.model_copy(update={"size": _SIZE_FOR_DEFAULT_MODEL})
+        return self
+
     def open(self) -> Callable[..., Any]:
-        return self._split
+        return _Splitter(self)
 
     def windows(self, text: str) -> Iterator[tuple[int, int]]:
         """Each from the start of a word to the end of one."""
-        overlap = self.size // 7 if self.overlap is None else self.overlap
-        stride = rf"(?:\s*+{_WORD}){{1,{self.size - overlap}}}+"
-        window = re.compile(rf"({stride})(?:\s*+{_WORD}){{0,{overlap}}}+")
-        position = 0
+        window, position = _window(self.size, self.overlap), 0
         while (first := _NOT_SPACE.search(text, position)) and (
             found := window.match(text, first.start())
         ):
@@ -65,30 +75,61 @@ class ChunkStep(Step):
                 return
             position = found.end(1)
 
-    def _split(self, doc: Document) -> list[Document]:
-        text = lookup(doc.data, self.field)
+
+@cache
+def _window(size: int, overlap: int | None) -> re.Pattern[str]:
+    """Its group ends where the next begins. Python 3.11.2 gets possessive groups wrong."""
+    shared = size // 7 if overlap is None else overlap
+    return re.compile(f"((?:{_WORD}){{1,{size - shared}}})(?:{_WORD}){{0,{shared}}}")
+
+
+class _Splitter:
+    def __init__(self, step: ChunkStep) -> None:
+        self._step, self._field, self._into, self._size = step, step.field, step.into, step.size
+        self._text, self._parent = getter(step.field), getter(step.id_field)
+
+    def __call__(self, doc: Document) -> list[Document] | None:
+        field, text, parent = self._field, self._text(doc), self._parent(doc)
         if text is MISSING:
-            raise InvalidRecord(
-                f"there is no field {self.field} to split. Check the step's `field`."
-            )
-        if not isinstance(text, str | None):
-            raise InvalidRecord(f"{self.field} should be text, and is {shown(text)}")
-        # A document with no words still has its other fields, so it is not dropped.
-        spans = list(islice(self.windows(text or ""), self.max_chunks + 1)) or [(0, 0)]
-        if len(spans) > self.max_chunks:
-            raise InvalidRecord(f"{self.field} makes over {self.max_chunks:,} chunks (max_chunks)")
-        parent = getter(self.id_field)(doc)
+            raise InvalidRecord(f"there is no field {field} to split. Check the step's `field`.")
+        if not (isinstance(text, str) or text is None):
+            raise InvalidRecord(f"{field} should be text, and is {shown(text)}")
         if parent in (MISSING, None, ""):
             parent = sha256(codec.canonical(doc.data)).hexdigest()[:32]
-        chunks = []
-        for index, (start, end) in enumerate(spans):
-            chunks.append(chunk := doc.copy())
-            chunk.labels = {
+        if doc.labels:  # Their positions would be those in the whole text.
+            doc.labels = {
                 name: kept
-                for name, labels in chunk.labels.items()
-                if (kept := [label for label in labels if label.field != self.field])
+                for name, labels in doc.labels.items()
+                if (kept := [label for label in labels if label.field != field])
             }
-            put(chunk.data, self.field, text and text[start:end])
-            place = {"index": index, "count": len(spans), "start": start, "end": end}
-            put(chunk.data, self.into, {"id": f"{parent}#{index}", "parent": parent, **place})
-        return chunks
+        spans = self._spans(text or "")
+        count = len(spans)
+        chunks = [doc] if count == 1 else self._copies(doc, count)
+        for index, (start, end) in enumerate(spans):
+            data = chunks[index].data
+            put(data, field, text and text[start:end])
+            name = f"{parent}#{index}"
+            place = {"id": name, "parent": parent, "index": index, "count": count}
+            place["start"], place["end"] = start, end
+            put(data, self._into, place)
+        return None if count == 1 else chunks
+
+    def _spans(self, text: str) -> list[tuple[int, int]]:
+        """A document with no words still has its other fields, so it gets one too."""
+        if len(text) <= self._size:
+            end = len(text.rstrip())
+            return [(end and len(text) - len(text.lstrip()), end)]
+        most = self._step.max_chunks
+        if len(spans := list(islice(self._step.windows(text), most + 1))) > most:
+            raise InvalidRecord(f"{self._field} makes over {most:,} chunks (max_chunks)")
+        return spans or [(0, 0)]
+
+    def _copies(self, doc: Document, count: int) -> list[Document]:
+        put(doc.data, self._field, None)
+        # Both factors grow with a document, so one large page could fill the memory.
+        if count > _FEW and (size := len(codec.encode(doc.data))) * count > _MOST_REPEATED_BYTES:
+            raise InvalidRecord(
+                f"each of {count:,} chunks would repeat {size:,} bytes of other fields. "
+                "Remove the large ones in an earlier step."
+            )
+        return [doc.copy() for _ in range(count)]

@@ -26,7 +26,10 @@ def _as_texts(given: object) -> list[str]:
     return [str(value).lower() if isinstance(value, bool) else str(value) for value in values]
 
 
-Texts = Annotated[list[str], BeforeValidator(_as_texts)]
+_Plain = str | float | bool
+Texts = Annotated[
+    list[str], BeforeValidator(_as_texts, json_schema_input_type=_Plain | list[_Plain])
+]
 Trimmed = Annotated[str, AfterValidator(str.strip)]
 HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$")]
 

@@ -94,5 +94,5 @@ def _explain(error: ErrorInfo, ruled: str) -> list[tuple[str | None, str]]:
 def _ruled_fields(steps: Iterable[Step]) -> Iterator[str]:
     for step in steps:
         if isinstance(step, RulesStep):
-            definition = step._from_file or step
+            definition = step.definition
             yield from (*definition.validations.field, *definition.transforms.field)

@@ -1,6 +1,6 @@
 """What an `embed` step calls with each batch."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +20,19 @@ Answers = list[Exception | None]
 _DECIMALS = 8
 
 
+def _text_or_abstract(doc: Document) -> Any:
+    text, abstract = doc.data.get("text"), doc.data.get("abstract")
+    return abstract if text in (None, "") and isinstance(abstract, str) else text
+
+
 class _Batch:
     """The documents that have a text, and an answer for every one."""
 
     def __init__(self, step: "EmbedStep", docs: list[Document]) -> None:
         self._step, self._docs = step, docs
         self._getters = {name: getter(name) for name in step.fields}
+        if "fields" not in step.model_fields_set:
+            self._getters["text"] = _text_or_abstract
         self._answers: Answers = [None] * len(docs)
         self._rows: list[int] = []
         self.texts: list[str] = []

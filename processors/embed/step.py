@@ -20,7 +20,8 @@ class EmbedStep(Step, EmbeddingModel):
         "title",
         "text",
     ]
-    """What is embedded. Those that a document has are joined by line breaks."""
+    """What is embedded. Those that a document has are joined by line breaks. Unless this is set,
+    `abstract` stands in where there is no `text`, as in a listing's records."""
     into: WritableField = "embedding"
     """Gets a list of numbers, rounded to eight decimals."""
     required: bool = True

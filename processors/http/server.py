@@ -2,7 +2,6 @@
 
 import asyncio
 import hmac
-import ipaddress
 import os
 import signal
 import socket
@@ -14,7 +13,6 @@ from msgspec import Raw
 from pydantic import ByteSize, Field
 
 from headrace.core import codec, secrets
-from headrace.core.errors import ConfigError
 from headrace.core.settings import Seconds, Settings
 from headrace.core.step import Step
 from headrace.processors.http import protocol
@@ -22,22 +20,6 @@ from headrace.processors.http.host import Host
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _CLOSING_SECONDS = 5.0
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family)
-    except OSError as error:
-        fix = "Choose another --host or --port."
-        raise ConfigError(f"cannot listen on {host}:{port}: {error.strerror}. {fix}") from None
 
 
 class Limits(Settings):

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PositiveInt, model_validator
 
 from headrace.core import codec
-from headrace.core.settings import Seconds, problem
+from headrace.core.settings import Seconds, as_list, problem
 from headrace.core.step import Step
 from headrace.processors.http.endpoint import check_url
 from headrace.processors.http.protocol import WRITE_ERRORS
@@ -25,10 +25,7 @@ def _header_value(value: str) -> str:
 
 
 HeaderValue = Annotated[str, AfterValidator(_header_value)]
-Urls = Annotated[
-    list[Annotated[str, AfterValidator(check_url)]],
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
-]
+Urls = Annotated[list[Annotated[str, AfterValidator(check_url)]], BeforeValidator(as_list)]
 
 
 class HttpStep(Step):

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from headrace.processors.chunk import UNSPACED
+from headrace.core.writing_systems import UNSPACED
 from headrace.processors.llm.replies import Shape, excerpt
 
 SYSTEM = (

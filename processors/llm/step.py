@@ -44,6 +44,9 @@ def _read_schema(given: object) -> object:
     return settings_file.load(RootModel[JsonValue], file).root
 
 
+_InlineOrFile = BeforeValidator(_read_schema, json_schema_input_type=Path | dict[str, Any] | None)
+
+
 class Budget(Settings):
     """When the next request may not fit, the job pauses until the next period."""
 
@@ -65,9 +68,7 @@ class LlmStep(Step, ApiSettings):
     """With the document's fields as `{{ title }}`, or as `{{ title? }}` if one may be absent."""
     system: str = ""
     """Comes before the step's own instructions, which ask for JSON and give the schema."""
-    schema_: Annotated[dict[str, JsonValue] | None, BeforeValidator(_read_schema)] = Field(
-        default=None, alias="schema"
-    )
+    schema_: Annotated[dict[str, JsonValue] | None, _InlineOrFile] = Field(None, alias="schema")
     """A JSON Schema of the reply, or of one claim; or the name of a JSON or YAML file with one."""
     into: WritableField | None = None
     """Gets the answer. The default is `extracted` or `claims`."""

@@ -51,6 +51,7 @@ class Email(TextConstraint):
     """An address by RFC 5321's syntax and lengths, with letters beyond ASCII. `""` passes."""
 
     message: str = "{{ value }} is not an email address"
+    """For text that is no address."""
     requireTld: bool = False
     """Refuses a host without a top-level domain."""
 
@@ -78,7 +79,9 @@ class Url(TextConstraint):
     requireTld: bool = False
     """Refuses a host without a top-level domain."""
     message: str = "{{ value }} is not a valid URL"
+    """For text that is no URL."""
     tldMessage: str = "{{ value }} has no top-level domain"
+    """For a host without a top-level domain."""
 
     def emit(self, code: Code, field: str) -> None:
         schemes = {name.lower() for name in self.protocols}

@@ -23,6 +23,7 @@ class NotNull(Constraint):
     checks_null = True
 
     message: str = "should not be null or absent"
+    """For a null or absent field."""
 
     def emit(self, code: Code, field: str) -> None:
         with code.block("if value is None:"):
@@ -44,11 +45,15 @@ class Range(Constraint):
     applies_to = "field"
 
     min: Bound | None = None
+    """The lowest that passes."""
     max: Bound | None = None
+    """The highest that passes."""
     notInRangeMessage: str = "should be between {{ min }} and {{ max }}, not {{ value }}"
     """Used when both bounds are set."""
     minMessage: str = "should be {{ limit }} or more, not {{ value }}"
+    """Used when only `min` is set."""
     maxMessage: str = "should be {{ limit }} or less, not {{ value }}"
+    """Used when only `max` is set."""
     invalidMessage: str = "should be a number, not {{ value }}"
     """For a value that is no number."""
 
@@ -104,7 +109,7 @@ class Choice(Constraint):
     main_option = "choices"
 
     choices: list[JsonValue] | None = None
-    """It can stand alone, as in `Choice: [a, b]`."""
+    """The values that pass."""
     callback: Annotated[Callable[[], Iterable[Any]], BeforeValidator(_resolve)] | None = None
     """`module:function`, which gives the choices once, when the step is set up."""
     multiple: bool = False
@@ -116,10 +121,13 @@ class Choice(Constraint):
     match: bool = True
     """False forbids the choices."""
     message: str | None = None
+    """For a value that is refused. The default lists the choices."""
     multipleMessage: str | None = None
     """In place of `message`, with `multiple`."""
     minMessage: str = "should have at least {{ limit }} choices"
+    """For too few choices."""
     maxMessage: str = "should have at most {{ limit }} choices"
+    """For too many choices."""
 
     @model_validator(mode="after")
     def _check_options(self) -> Self:
@@ -168,12 +176,17 @@ class Sized(Constraint):
     limits: ClassVar[tuple[str, ...]] = ("min", "max", "exactly")
 
     min: NonNegativeInt | None = None
+    """The smallest size that passes."""
     max: NonNegativeInt | None = None
+    """The largest size that passes."""
     exactly: NonNegativeInt | None = None
-    """In place of `min` and `max`. It can stand alone, as the constraint's whole value."""
+    """The one size that passes, in place of `min` and `max`."""
     minMessage: str
+    """For a size below `min`."""
     maxMessage: str
+    """For a size above `max`."""
     exactMessage: str
+    """For a size other than `exactly`."""
 
     @model_validator(mode="after")
     def _check_limits(self) -> Self:
@@ -207,10 +220,12 @@ class Count(Sized):
     limits = (*Sized.limits, "divisibleBy")
 
     divisibleBy: PositiveInt | None = None
+    """The number must be a multiple of this."""
     minMessage: str = "should have at least {{ limit }} items, not {{ count }}"
     maxMessage: str = "should have at most {{ limit }} items, not {{ count }}"
     exactMessage: str = "should have exactly {{ limit }} items, not {{ count }}"
     divisibleByMessage: str = "should have a multiple of {{ limit }} items, not {{ count }}"
+    """For a number that is not."""
 
     def emit(self, code: Code, field: str) -> None:
         with code.block("if type(value) is list or isinstance(value, (dict, list, tuple)):"):
@@ -232,8 +247,9 @@ class ItemCount(Constraint):
     main_option = "expectedCount"
 
     expectedCount: NonNegativeInt
-    """It can stand alone, as in `ItemCount: 2`."""
+    """The one number that passes."""
     message: str = "should have exactly {{ limit }} fields, not {{ count }}"
+    """For any other number."""
 
     def emit(self, code: Code, field: str) -> None:
         limit = self.expectedCount

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
-from headrace.core.settings import problem, suggest
+from headrace.core.settings import as_list, problem, suggest
 from headrace.processors.rules.code import Code
 from headrace.processors.rules.field_transforms import emit_conversion
 from headrace.processors.rules.plugin import FieldTransform
@@ -93,7 +93,7 @@ class ParseDate(FieldTransform):
 
     formats: Annotated[
         list[Annotated[str, AfterValidator(_check_format)]],
-        BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+        BeforeValidator(as_list),
     ] = []
     """The only forms to accept: `strptime` formats, `iso`, `unix` or `unix_ms`. A value that two of
     them read differently fails."""

@@ -94,6 +94,7 @@ class Default(FieldTransform):
     """Fills in an absent or null field."""
 
     value: JsonValue
+    """What to fill in."""
     blank: bool = False
     """Also replace text that is empty or only white space."""
 

@@ -35,6 +35,7 @@ class JsonSchema(Constraint):
     formats: bool = True
     """Whether `format` is checked."""
     message: str = "{{ error }}"
+    """For each violation."""
     timeout: Timeout = DEFAULT_TIMEOUT
     """For one document, if a pattern has a lookaround or a backreference."""
 

@@ -19,7 +19,10 @@ WritableField = Annotated[FieldName, AfterValidator(_check_writable)]
 
 def put(data: dict[str, Any], path: str, value: object) -> None:
     """Set a field, making the objects above it. Raises ValueError if a value is in the way."""
-    parts = [path] if path in data else path.split(".")
+    if path in data or "." not in path:
+        data[path] = value
+        return
+    parts = path.split(".")
     holder: Any = data
     for depth, part in enumerate(parts, 1):
         if (slot := _slot(holder, part)) is None:

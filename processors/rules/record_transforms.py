@@ -6,13 +6,13 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from headrace.core import errors
 from headrace.core.fields import MISSING, FieldName
-from headrace.core.settings import problem
+from headrace.core.settings import as_list, problem
 from headrace.processors.rules.code import Code
 from headrace.processors.rules.paths import WritableField
 from headrace.processors.rules.plugin import RecordTransform
 from headrace.processors.rules.values import JsonValue, as_text, identity, shown
 
-_ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+_ONE_OR_MORE = BeforeValidator(as_list)
 
 
 class Concat(RecordTransform):
@@ -23,6 +23,7 @@ class Concat(RecordTransform):
     target: WritableField = Field(alias="as")
     """Gets the text."""
     separator: str = " "
+    """What goes between the values."""
 
     def emit(self, code: Code) -> None:
         parts = [code.variable() for _ in self.fields]
@@ -55,6 +56,7 @@ class Remove(RecordTransform):
     """Removes those of the fields that are there."""
 
     fields: Annotated[list[WritableField], Field(min_length=1), _ONE_OR_MORE]
+    """What to remove."""
 
     def emit(self, code: Code) -> None:
         # From the back, so that removing one item of a list does not move the next.
@@ -98,7 +100,9 @@ class Skip(RecordTransform):
     changes_data = False
 
     field: FieldName
+    """What to look at."""
     value: JsonValue
+    """What to compare it with."""
     not_equals: bool = False
     """Filters it if they differ."""
 

@@ -39,8 +39,13 @@ class RulesStep(Step, Definition):
         self._from_file = _load(self.file, self.id)
         return self
 
+    @property
+    def definition(self) -> Definition:
+        """The rules that run, wherever they were given."""
+        return self._from_file or self
+
     def open(self) -> Callable[..., Any]:
-        rules = (self._from_file or self).compile()
+        rules = self.definition.compile()
         return partial(_on_each, rules) if self.batch else rules
 
     @property
@@ -49,7 +54,7 @@ class RulesStep(Step, Definition):
 
     @property
     def changes_data(self) -> bool:
-        return (self._from_file or self).transforms.change_data
+        return self.definition.transforms.change_data
 
 
 def _load(file: Path, wanted: str | None) -> Definition:

@@ -75,6 +75,7 @@ class NotBlank(TextConstraint):
     checks_null = True
 
     message: str = "should not be blank"
+    """For a blank field."""
     allowNull: bool = False
     """Lets a null or absent field pass."""
 
@@ -105,10 +106,12 @@ class Length(TextConstraint, Sized):
     charset: Annotated[str, AfterValidator(_check_charset)] | None = None
     """The text must fit this character set, in which `bytes` are then counted."""
     countUnit: Literal["codepoints", "bytes", "graphemes"] = "codepoints"
+    """What is counted."""
     minMessage: str = "should have at least {{ limit }} {{ unit }}, not {{ value_length }}"
     maxMessage: str = "should have at most {{ limit }} {{ unit }}, not {{ value_length }}"
     exactMessage: str = "should have exactly {{ limit }} {{ unit }}, not {{ value_length }}"
     charsetMessage: str = "cannot be written in {{ charset }}"
+    """For text that does not fit `charset`."""
 
     def emit(self, code: Code, field: str) -> None:
         measure = self._measure()
@@ -144,10 +147,11 @@ class Regex(TextConstraint):
     main_option = "pattern"
 
     pattern: PatternText
-    """Bare or delimited. It can stand alone, as in `Regex: '^a'`."""
+    """A regular expression, bare or delimited."""
     match: bool = True
     """False forbids the pattern."""
     message: str | None = None
+    """For text that is refused. The default quotes the pattern."""
     timeout: Timeout = DEFAULT_TIMEOUT
     """Processor time for one text."""
 

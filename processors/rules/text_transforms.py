@@ -31,6 +31,7 @@ class Trim(FieldTransform):
     characters: NotEmpty | None = None
     """What to remove; white space unless set."""
     side: Literal["both", "left", "right"] = "both"
+    """Which end to trim."""
     collapse: bool = False
     """Also turn each run of white space into one space."""
 
@@ -54,6 +55,7 @@ class Case(FieldTransform):
     """Changes letter case, as Python's methods of these names do."""
 
     to: Literal["lower", "upper", "title", "capitalize", "casefold"]
+    """The case that text gets."""
 
     def emit(self, code: Code) -> None:
         emit_on_text(code, getattr(str, self.to))
@@ -63,6 +65,7 @@ class Split(FieldTransform):
     """Cuts text into one flat list."""
 
     separator: NotEmpty = ","
+    """Text to cut at, as it is."""
     pattern: PatternText | None = None
     """A regular expression, in place of `separator`."""
     trim: bool = True

@@ -54,3 +54,31 @@ def test_what_cannot_be_split_is_explained():
     assert "max_chunks" in chunks({"text": "a b c"}, size=1, max_chunks=2)
     with pytest.raises(ConfigError, match="less than `size`"):
         chunks({}, size=5, overlap=5)
+
+
+@given(st.text("a \n\u3000水", max_size=12))
+def test_a_short_text_is_cut_as_a_long_one_is(text):
+    [only] = chunks({"text": text})
+    span = only["chunk"]["start"], only["chunk"]["end"]
+    assert [span] == (list(ChunkStep().windows(text)) or [(0, 0)])
+
+
+def test_words_end_at_every_kind_of_white_space_and_at_nothing_else():
+    step = ChunkStep(size=1)
+    ends = [c for c in map(chr, range(0x3040)) if next(step.windows(f"a{c}b")) == (0, 1)]
+    assert ends == [c for c in map(chr, range(0x110000)) if c.isspace()]
+
+
+def test_the_default_size_is_what_the_default_model_sees():
+    def size(*later, **settings):
+        return Pipeline({"type": "chunk", **settings}, *later)[0].size
+
+    embed = {"type": "embed"}
+    assert size(embed) == 150
+    assert size(embed, size=400) == 400
+    assert size() == size(embed | {"enabled": False}) == size(embed | {"model": "a/b"}) == 350
+
+
+def test_large_other_fields_are_not_repeated_without_bound():
+    said = chunks({"html": "x" * 1_000_000, "text": "a " * 300}, size=1)
+    assert "each of 300 chunks would repeat 1,000,023 bytes" in said
