@@ -27,6 +27,7 @@ from headrace.state.ledger import Commit
 log = logging.getLogger(__name__)
 
 _VECTOR = "embedding"
+_USUALLY_EXPECTED = [["title"], ["text", "abstract"]]
 
 Language = Literal[
     "danish", "dutch", "english", "finnish", "french", "german", "hungarian", "italian",
@@ -48,6 +49,7 @@ def _weighted(given: object) -> object:
 
 _Field = Annotated[FieldName, AfterValidator(_require_in_document)]
 _Weight = Annotated[float, Field(gt=0, le=1000)]
+_Weighted = BeforeValidator(_weighted, json_schema_input_type=str | list[str] | dict[str, _Weight])
 
 
 class SearchDestination(DatasetDestination):
@@ -57,9 +59,10 @@ class SearchDestination(DatasetDestination):
 
     path: Annotated[str, Field(min_length=1)]
     """A local folder."""
-    fields: Annotated[dict[_Field, _Weight], BeforeValidator(_weighted), Field(min_length=1)] = {
+    fields: Annotated[dict[_Field, _Weight], _Weighted, Field(min_length=1)] = {
         "title": 1,
         "text": 1,
+        "abstract": 1,
     }
     """What is searched: a list, or with weights `{title: 3, text: 1}`."""
     facets: Annotated[list[_Field], BeforeValidator(as_list)] = []
@@ -85,6 +88,10 @@ class SearchDestination(DatasetDestination):
 
     def __str__(self) -> str:
         return f"search index {self.path}"
+
+    @property
+    def is_local(self) -> bool:
+        return True
 
     def locate(self, context: Context) -> Path:
         return paths.locate(context.folder, self.path)
@@ -121,7 +128,7 @@ class SearchDestination(DatasetDestination):
                 new = replace(new, words=old.words)
             else:
                 if old:
-                    log.info("The fields or facets of the %s have changed: rebuilding it", self)
+                    log.info("Rebuilding the %s for its new fields, facets or format", self)
                 build(path, new, old)
             if new != old:
                 folder.write(path, self._name, new)
@@ -134,7 +141,9 @@ class SearchDestination(DatasetDestination):
         if not (manifest := self._own(context, self._name)):
             raise StoreError(f"the {self} has been removed while the job ran")
         is_keyed = bool(context.dedup and context.dedup.key)
-        return SearchWriter(self.locate(context), manifest, is_keyed)
+        is_chosen = "fields" in self.model_fields_set
+        expected = [[field] for field in self.fields] if is_chosen else _USUALLY_EXPECTED
+        return SearchWriter(self.locate(context), manifest, is_keyed, expected)
 
     def set_aside(self, context: Context, stored: Mapping[str, bytes]) -> list[str]:
         path = self.locate(context)
@@ -187,7 +196,7 @@ class SearchDestination(DatasetDestination):
             has_one_writer=workers == 1,
             words=f"words-{fresh}",
             vectors=f"vectors-{fresh}.sqlite",
-            layout=Layout(tuple(self.fields), tuple(dict.fromkeys(self.facets))),
+            layout=Layout(tuple(self.fields), tuple(dict.fromkeys(self.facets)), True),
             weights=tuple(self.fields.values()),
             language=self.language,
             vector=self.embedding(context)[0],

@@ -4,12 +4,14 @@ Words are indexed once, as they are written but for case and accents. Stemming i
 query (`matching.py`), so that phrases and prefixes are exact without a second index.
 """
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from tantivy import Filter, Index, Occur, Query, SchemaBuilder, TextAnalyzerBuilder, Tokenizer
 
 from headrace.connectors.search.folder import Layout
+from headrace.core.writing_systems import UNSPACED
 
 ID = "id"
 RECORD = "record"
@@ -18,14 +20,29 @@ DOCUMENTS = "documents"
 VECTORS = "vectors"
 """The number of the entry's row in the table of vectors, or 0."""
 
-_ANALYZER = "words"
+GAP = "\x1f"
+"""White space that no snippet has of its own."""
 
-WORDS = (
+_ANALYZER = "words"
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}][{UNSPACED}]*")  # Unlike `+`, this skips ahead quickly.
+
+_WORDS = (
     TextAnalyzerBuilder(Tokenizer.simple())
     .filter(Filter.lowercase())
     .filter(Filter.ascii_fold())
     .build()
 )
+
+
+def spaced(text: str, layout: Layout) -> str:
+    """What the engine is given, since it cuts only at what is no letter."""
+    if text.isascii() or not layout.splits_unspaced:
+        return text
+    return _UNSPACED_RUN.sub(lambda run: f"{GAP}{GAP.join(run[0])}{GAP}", text)
+
+
+def words(text: str, layout: Layout) -> list[str]:
+    return _WORDS.analyze(spaced(text, layout))
 
 
 def text_field(number: int) -> str:
@@ -50,7 +67,7 @@ def create(path: Path, layout: Layout) -> None:
 
 def open_index(path: Path) -> Index:
     index = Index.open(str(path))
-    index.register_tokenizer(_ANALYZER, WORDS)
+    index.register_tokenizer(_ANALYZER, _WORDS)
     index.config_reader("manual")
     return index
 

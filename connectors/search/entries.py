@@ -3,7 +3,7 @@ then match, count and rank together."""
 
 import unicodedata
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -21,18 +21,11 @@ from headrace.core import codec, fields
 _skim = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _floats = msgspec.json.Decoder(list[float]).decode
 
-
-class Entry(NamedTuple):
-    document: Document
-    """It lacks only the number of its vectors."""
-    vectors: Matrix | None
-
-
-class _Part(NamedTuple):
-    stored: bytes
-    data: dict[str, Any]
-    """At least what is indexed."""
-    vector: Matrix | None
+# Plain tuples, since making named ones took a tenth of a small document's time.
+Entry = tuple[Document, Matrix | None]
+"""The document, which lacks only the number of its vectors; and a row for each chunk."""
+_Part = tuple[bytes, dict[str, Any], Matrix | None]
+"""What is stored of a chunk, at least what is indexed of it, and its vector."""
 
 
 class _Cut(NamedTuple):
@@ -44,27 +37,37 @@ class _Cut(NamedTuple):
 class EntryMaker:
     def __init__(self, layout: Layout, vector: str) -> None:
         self._layout, self._vector = layout, vector
+        self._vector_top = vector.partition(".")[0]
+        self._fields = [(engine.text_field(n), path) for n, path in enumerate(layout.fields)]
+        self._facets = [(engine.tag_field(n), path) for n, path in enumerate(layout.facets)]
         paths = (*layout.fields, *layout.facets)
         self._needed = {*paths, *(path.partition(".")[0] for path in paths)}
 
-    def entries(self, record: bytes, key: bytes | None, values: Sequence[bytes]) -> Iterator[Entry]:
+    def entries(
+        self, record: bytes, owner: str, key: bytes | None, values: Sequence[bytes]
+    ) -> list[Entry]:
+        """`owner` is the id of the record's first entry."""
+        key_name = None if key is None else owner if key == record else ids.first(key)
+        if len(values) == 1:
+            stored, data, vector = self._part(values[0])
+            document = self._document(owner, owner, key_name, [stored], [data])
+            return [(document, None if vector is None else vector[None])]
         groups: dict[object, list[_Part]] = {}
-        for number, value in enumerate(values):
-            part = self._part(value)
-            if len(values) > 1:
-                part = part._replace(data=codec.parse(part.stored))
-            cut = _cut(part.data) if len(values) > 1 else None
-            groups.setdefault(cut.parent if cut else number, []).append(part)
-        owner, key_name = ids.first(record), None if key is None else ids.first(key)
+        for number, (stored, _, vector) in enumerate(map(self._part, values)):
+            cut = _cut(data := codec.parse(stored))
+            groups.setdefault(cut.parent if cut else number, []).append((stored, data, vector))
+        made: list[Entry] = []
         for number, parts in enumerate(groups.values()):
             name = ids.further(record, number) if number else owner
-            yield Entry(self._document(name, owner, key_name, parts), _stack(parts))
+            stores, datas, vectors = zip(*parts, strict=True)
+            made.append((self._document(name, owner, key_name, stores, datas), _stack(vectors)))
+        return made
 
     def again(self, old: Document) -> Document:
         """An entry that was indexed with another layout."""
         name, record, key = map(old.get_first, (engine.ID, engine.RECORD, engine.KEY))
-        parts = [_Part(value, codec.parse(value), None) for value in old[engine.DOCUMENTS]]
-        document = self._document(str(name), str(record), key, parts)
+        stored = old[engine.DOCUMENTS]
+        document = self._document(str(name), str(record), key, stored, documents_of(old))
         document.add_unsigned(engine.VECTORS, old[engine.VECTORS][0])
         return document
 
@@ -75,27 +78,34 @@ class EntryMaker:
         if self._vector in skimmed:
             if (vector := _as_vector(skimmed.pop(self._vector))) is not None:
                 value = codec.encode(skimmed)
-        elif self._vector.partition(".")[0] in skimmed:
+        elif self._vector_top in skimmed:
             found = fields.lookup(whole := codec.parse(value), self._vector)
             if isinstance(found, list) and (vector := _as_vector(codec.encode(found))) is not None:
                 value = codec.encode(fields.without(whole, self._vector))
-        return _Part(value, data, vector)
+        return value, data, vector
 
-    def _document(self, name: str, record: str, key: str | None, parts: list[_Part]) -> Document:
+    def _document(
+        self,
+        name: str,
+        record: str,
+        key: str | None,
+        stored: Sequence[bytes],
+        datas: Sequence[dict[str, Any]],
+    ) -> Document:
         document = Document()
         document.add_text(engine.ID, name)
         document.add_text(engine.RECORD, record)
         if key is not None:
             document.add_text(engine.KEY, key)
-        datas = [part.data for part in parts]
-        for number, field in enumerate(self._layout.fields):
-            document.add_text(engine.text_field(number), whole_text(datas, field))
-        for number, facet in enumerate(self._layout.facets):
-            tags = (tag for data in datas for tag in filters.tags(fields.lookup(data, facet)))
+        for field, path in self._fields:
+            if text := whole_text(datas, path):
+                document.add_text(field, engine.spaced(text, self._layout))
+        for field, path in self._facets:
+            tags = (tag for data in datas for tag in filters.tags(fields.lookup(data, path)))
             for tag in dict.fromkeys(tags):
-                document.add_text(engine.tag_field(number), tag)
-        for part in parts:
-            document.add_bytes(engine.DOCUMENTS, part.stored)
+                document.add_text(field, tag)
+        for value in stored:
+            document.add_bytes(engine.DOCUMENTS, value)
         return document
 
 
@@ -105,7 +115,8 @@ def documents_of(entry: Document) -> list[dict[str, Any]]:
 
 def text_of(data: dict[str, Any], field: str) -> str:
     """An accent that is a character of its own would cut its word in two, hence NFC."""
-    return unicodedata.normalize("NFC", _as_text(fields.lookup(data, field)))
+    value = fields.lookup(data, field) if "." in field else data.get(field, "")
+    return unicodedata.normalize("NFC", value if type(value) is str else _as_text(value))
 
 
 def whole_text(datas: Sequence[dict[str, Any]], field: str) -> str:
@@ -153,12 +164,12 @@ def _as_vector(value: msgspec.Raw | bytes) -> Matrix | None:
     return vector if vector.any() and np.isfinite(vector).all() else None
 
 
-def _stack(parts: list[_Part]) -> Matrix | None:
-    """A row for each part, of zeros if it has no vector."""
-    if not (width := max(0 if part.vector is None else len(part.vector) for part in parts)):
+def _stack(vectors: Sequence[Matrix | None]) -> Matrix | None:
+    """A row for each chunk, of zeros if it has no vector."""
+    if not (width := max(0 if vector is None else len(vector) for vector in vectors)):
         return None
-    matrix = np.zeros((len(parts), width), "<f4")
-    for row, part in zip(matrix, parts, strict=True):
-        if part.vector is not None and len(part.vector) == width:
-            row[:] = part.vector
+    matrix = np.zeros((len(vectors), width), "<f4")
+    for row, vector in zip(matrix, vectors, strict=True):
+        if vector is not None and len(vector) == width:
+            row[:] = vector
     return matrix

@@ -20,7 +20,7 @@ from msgspec import Meta, Struct
 from headrace.connectors.file.writing import durable
 from headrace.core.search import StoreError
 
-FORMAT = 1
+FORMAT = 2
 PUBLISHED = "MANIFEST"
 
 _PART = re.compile(r"(words-[0-9a-f]{32}|vectors-[0-9a-f]{32}\.sqlite)(-wal|-shm)?")
@@ -32,6 +32,8 @@ class Layout(Struct, frozen=True):
 
     fields: tuple[str, ...]
     facets: tuple[str, ...]
+    splits_unspaced: bool = False
+    """Each character of a script without spaces is a word. In format 1 a whole run was."""
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -73,10 +75,10 @@ def read(folder: Path, name: str = PUBLISHED) -> Manifest | None:
             text = (folder / name).read_bytes()
         except FileNotFoundError:
             return None
-        if (found := msgspec.json.decode(text, type=_Versioned).format) != FORMAT:
+        if (found := msgspec.json.decode(text, type=_Versioned).format) not in (1, FORMAT):
             raise StoreError(
                 f"the search index {folder} has format {found}, and this Headrace knows "
-                f"{FORMAT}. Use the version that wrote it."
+                f"up to {FORMAT}. Use the version that wrote it."
             )
         return msgspec.json.decode(text, type=Manifest)
 

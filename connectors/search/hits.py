@@ -1,12 +1,13 @@
 """Makes a hit of an entry. Of a record in chunks, it shows the one that fits best."""
 
 from collections.abc import Mapping
+from functools import cache
 
 from tantivy import Query, SnippetGenerator
 
 from headrace.connectors.search import engine, entries, snippets
-from headrace.connectors.search import query as language
 from headrace.connectors.search.snippets import Snipper
+from headrace.connectors.search.tree import Asked
 from headrace.connectors.search.vectors import Matrix, unit
 from headrace.connectors.search.view import Place, Ranking, View
 from headrace.core.search import Hit
@@ -16,24 +17,22 @@ class HitMaker:
     def __init__(
         self,
         view: View,
-        asked: language.Query | None,
+        asked: Asked | None,
         legs: Mapping[str, Ranking],
         vector: Matrix | None,
         shows_vectors: bool,
     ) -> None:
         self._view, self._legs = view, legs
         self._vector, self._shows_vectors = vector, shows_vectors
-        fields = view.manifest.layout.fields
-        generators = [
-            SnippetGenerator.create(
-                view.searcher,
-                view.matcher.highlights(asked, number) if asked else Query.empty_query(),
-                view.schema,
-                engine.text_field(number),
-            )
-            for number in range(len(fields))
-        ]
-        self._snipper = Snipper(fields, generators)
+
+        def generator(number: int) -> SnippetGenerator:
+            wanted = view.matcher.highlights(asked, number) if asked else Query.empty_query()
+            field = engine.text_field(number)
+            made = SnippetGenerator.create(view.searcher, wanted, view.schema, field)
+            made.set_max_num_chars(snippets.CHARACTERS)
+            return made
+
+        self._snipper = Snipper(view.manifest.layout, cache(generator))
 
     def hit(self, place: Place, score: float) -> Hit:
         entry = self._view.entry(place)

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import combinations
 
 import tantivy
 from tantivy import Filter as WordFilter
 from tantivy import Query, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
-from headrace.connectors.search import engine, entries, query
-from headrace.connectors.search.engine import WORDS, all_of, any_of, unscored
+from headrace.connectors.search import engine, entries
+from headrace.connectors.search.engine import all_of, any_of, unscored
 from headrace.connectors.search.filters import Filter
 from headrace.connectors.search.folder import Manifest
-from headrace.connectors.search.query import Group, Near, Not, Term, Tree
+from headrace.connectors.search.tree import Asked, Group, Near, Not, Term, Tree, terms_of
 
 # BM25 gives a word's second occurrence this share of its first, so a second form gets the same.
 _FURTHER_FORM = 0.375
@@ -35,22 +35,23 @@ Forms = list[tuple[str, int]]
 class Matcher:
     def __init__(self, searcher: tantivy.Searcher, schema: tantivy.Schema, of: Manifest) -> None:
         self._searcher, self._schema, self._manifest = searcher, schema, of
+        self._words = partial(engine.words, layout=of.layout)
         self._forms = lru_cache(10_000)(self._find_forms)
 
-    def ranking(self, asked: query.Query) -> Query:
+    def ranking(self, asked: Asked) -> Query:
         if not asked.is_plain:
             return self._tree(asked.tree)
         return all_of([any_of(map(self._tree, self._wanted(asked)))], self._excluded(asked))
 
-    def bounds(self, asked: query.Query, ranking: Query) -> Query:
+    def bounds(self, asked: Asked, ranking: Query) -> Query:
         """What even a hit of the semantic leg must satisfy."""
         return all_of([], self._excluded(asked)) if asked.is_plain else ranking
 
-    def highlights(self, asked: query.Query, number: int) -> Query:
+    def highlights(self, asked: Asked, number: int) -> Query:
         field, words = engine.text_field(number), set[str]()
         for leaf in self._wanted(asked):
-            for term in query.terms_of(leaf) if number in self._numbers(leaf) else ():
-                parts = WORDS.analyze(term.text)
+            for term in terms_of(leaf) if number in self._numbers(leaf) else ():
+                parts = self._words(term.text)
                 if term.kind == "prefix":
                     words.update(dict(self._completions(field, parts.pop(), _SHOWN_COMPLETIONS)))
                 elif term is leaf and term.kind == "word" and len(parts) == 1:
@@ -70,7 +71,7 @@ class Matcher:
         needed = [self._among(field, values)] if wanted.any_of or wanted.has_range else []
         return all_of(needed, [self._among(field, wanted.none_of)] if wanted.none_of else [])
 
-    def _wanted(self, asked: query.Query) -> list[Term | Near]:
+    def _wanted(self, asked: Asked) -> list[Term | Near]:
         leaves = asked.leaves(negated=False)
         if not asked.is_plain or len(leaves) == 1:
             return leaves
@@ -78,7 +79,7 @@ class Matcher:
         words, telling = _split(asked.meaning), _without_stop_words(self._manifest.language).analyze
         return [Term("word", word) for word in words if telling(word)] or leaves
 
-    def _excluded(self, asked: query.Query) -> Iterable[Query]:
+    def _excluded(self, asked: Asked) -> Iterable[Query]:
         return map(self._tree, asked.leaves(negated=True))
 
     def _tree(self, tree: Tree) -> Query:
@@ -101,13 +102,13 @@ class Matcher:
     def _leaf(self, leaf: Term | Near, number: int) -> Query:
         if isinstance(leaf, Near):
             return self._near(leaf, number)
-        field, words = engine.text_field(number), WORDS.analyze(leaf.text)
+        field, words = engine.text_field(number), self._words(leaf.text)
         if leaf.kind == "word" and len(words) == 1:
             return self._as_one_word(field, self._forms(field, words[0]))
         return self._exactly(field, leaf)
 
     def _exactly(self, field: str, term: Term) -> Query:
-        if not (words := WORDS.analyze(term.text)):
+        if not (words := self._words(term.text)):
             return Query.empty_query()
         if term.kind == "prefix":
             return self._starting(field, words)
@@ -158,7 +159,7 @@ class Matcher:
     def _near(self, near: Near, number: int) -> Query:
         """The engine can say how far apart two words are. For more, it only narrows the field."""
         field = engine.text_field(number)
-        runs = [(WORDS.analyze(term.text), term.kind == "prefix") for term in near.terms]
+        runs = [(self._words(term.text), term.kind == "prefix") for term in near.terms]
         if not all(words for words, _ in runs):
             return Query.empty_query()
         needed = [self._exactly(field, term) for term in near.terms]
@@ -176,7 +177,7 @@ class Matcher:
                 all_of(needed), self._searcher.num_docs or 1
             ).hits:
                 entry = self._searcher.doc(address)
-                words = WORDS.analyze(entries.whole_text(entries.documents_of(entry), name))
+                words = self._words(entries.whole_text(entries.documents_of(entry), name))
                 if _are_near(words, runs, near.distance):
                     close.append(entry[engine.ID][0])
             needed.append(unscored(self._among(engine.ID, close)))

@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
-from headrace.core.search import Chip, QueryError
+from headrace.connectors.search.tree import Asked, Group, Near, Not, Term, Tree
+from headrace.core.search import QueryError
 from headrace.core.settings import suggest
 
 MAX_LENGTH = 4096
@@ -28,59 +29,7 @@ _IN_NEAR = re.compile(
 _LETTER = re.compile(r"[^\W_]")
 
 
-@dataclass(frozen=True)
-class Term:
-    kind: Literal["word", "phrase", "prefix"]
-    text: str
-    fields: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Near:
-    terms: tuple[Term, ...]
-    distance: int
-    fields: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Not:
-    part: "Tree"
-
-
-@dataclass(frozen=True)
-class Group:
-    needs_all: bool
-    parts: tuple["Tree", ...]
-
-
-Tree = Term | Near | Not | Group
-
-
-@dataclass(frozen=True)
-class Query:
-    tree: Tree
-    is_plain: bool
-    """Only words, some perhaps excluded with a minus: a document needs any one of the others."""
-
-    def leaves(self, negated: bool) -> list[Term | Near]:
-        return [leaf for leaf, is_negated in _leaves(self.tree, False) if is_negated == negated]
-
-    @property
-    def meaning(self) -> str:
-        """What the semantic leg embeds: the whole words that are asked for."""
-        terms = (term for leaf in self.leaves(negated=False) for term in terms_of(leaf))
-        return " ".join(term.text for term in terms if term.kind != "prefix")
-
-    @property
-    def chips(self) -> tuple[Chip, ...]:
-        return tuple(_chip(leaf, negated) for leaf, negated in _leaves(self.tree, False))
-
-
-def terms_of(leaf: Term | Near) -> Sequence[Term]:
-    return leaf.terms if isinstance(leaf, Near) else [leaf]
-
-
-def parse(text: str, fields: Sequence[str]) -> Query:
+def parse(text: str, fields: Sequence[str]) -> Asked:
     if len(text) > MAX_LENGTH:
         raise QueryError(f"a query has {MAX_LENGTH:,} characters at most", MAX_LENGTH)
     if broken := re.search("[\ud800-\udfff]", text):
@@ -90,7 +39,7 @@ def parse(text: str, fields: Sequence[str]) -> Query:
         raise QueryError("the query has no words", 0, text)
     tree = _Parser(tokens, fields).whole()
     is_plain = _is_plain(tokens)
-    query = Query(tree, is_plain)
+    query = Asked(tree, is_plain)
     if not (query.leaves(negated=False) if is_plain else _can_rank(tree)):
         first = next(token for token in tokens if token.kind in ("NOT", "minus"))
         raise first.error("what only excludes cannot be ranked. Add a word to look for, with AND.")
@@ -233,21 +182,3 @@ def _can_rank(tree: Tree) -> bool:
     if isinstance(tree, Group):
         return (any if tree.needs_all else all)(map(_can_rank, tree.parts))
     return not isinstance(tree, Not)
-
-
-def _leaves(tree: Tree, negated: bool) -> Iterator[tuple[Term | Near, bool]]:
-    if isinstance(tree, Group):
-        for part in tree.parts:
-            yield from _leaves(part, negated)
-    elif isinstance(tree, Not):
-        yield from _leaves(tree.part, not negated)
-    else:
-        yield tree, negated
-
-
-def _chip(leaf: Term | Near, negated: bool) -> Chip:
-    if isinstance(leaf, Term):
-        return Chip(leaf.kind, leaf.text, leaf.fields, negated)
-    forms = {"word": "{}", "phrase": '"{}"', "prefix": "{}*"}
-    terms = " ".join(forms[term.kind].format(term.text) for term in leaf.terms)
-    return Chip("near", f"{terms}, {leaf.distance}", leaf.fields, negated)

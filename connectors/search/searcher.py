@@ -19,6 +19,7 @@ from headrace.connectors.search import query as language
 from headrace.connectors.search.engine import all_of
 from headrace.connectors.search.fusion import Fusion, fuse
 from headrace.connectors.search.hits import HitMaker
+from headrace.connectors.search.tree import Asked
 from headrace.connectors.search.vectors import Matrix
 from headrace.connectors.search.view import View
 from headrace.core import secrets
@@ -151,7 +152,7 @@ class Searcher:
             self._view = None
             view.close()
 
-    def _meaning(self, view: View, asked: language.Query | None) -> _Meaning:
+    def _meaning(self, view: View, asked: Asked | None) -> _Meaning:
         if not view.has_vectors:
             field = view.manifest.vector
             return _Meaning(skipped=f"no document has a vector in `{field}`. Add an `embed` step.")

@@ -1,11 +1,12 @@
 """The piece of each field that shows best why a document was found."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tantivy import Document, SnippetGenerator
 
 from headrace.connectors.search import engine, entries
+from headrace.connectors.search.folder import Layout
 from headrace.core.search import Snippet
 
 CHARACTERS = 240
@@ -13,31 +14,45 @@ _MORE = "…"
 
 
 class Snipper:
-    def __init__(self, fields: Sequence[str], generators: Sequence[SnippetGenerator]) -> None:
-        self._fields, self._generators = fields, generators
-        for generator in generators:
-            generator.set_max_num_chars(CHARACTERS)
+    def __init__(self, layout: Layout, generator: Callable[[int], SnippetGenerator]) -> None:
+        """`generator` gives that of a field, by its number."""
+        self._layout, self._generator = layout, generator
 
     def snip(self, data: dict[str, Any]) -> tuple[Snippet, ...]:
-        texts = (" ".join(entries.text_of(data, field).split()) for field in self._fields)
-        return tuple(self._snippet(number, text) for number, text in enumerate(texts) if text)
+        snippets = []
+        for number, field in enumerate(self._layout.fields):
+            if text := " ".join(entries.text_of(data, field).split()):
+                snippets.append(self._snippet(number, field, text))
+        return tuple(snippets)
 
-    def _snippet(self, number: int, text: str) -> Snippet:
-        (document := Document()).add_text(engine.text_field(number), text)
-        found, field = self._generators[number].snippet_from_doc(document), self._fields[number]
+    def _snippet(self, number: int, field: str, text: str) -> Snippet:
+        spaced = engine.spaced(text, self._layout)
+        (document := Document()).add_text(engine.text_field(number), spaced)
+        found = self._generator(number).snippet_from_doc(document)
         if not (marks := found.highlighted()):
             return Snippet(field, shorten(text), ())
         # The engine counts bytes.
-        whole, span = text.encode(), found.fragment_range()
+        whole, span = spaced.encode(), found.fragment_range()
         start, end = (0, len(whole)) if len(text) <= CHARACTERS else (span.start, span.end)
-        lead = _MORE if start else ""
-        shown = lead + whole[start:end].decode() + (_MORE if end < len(whole) else "")
-        shift = span.start - start + len(lead)
+        lead, piece, shift = _MORE if start else "", whole[start:end], span.start - start
         spans = [(shift + mark.start, shift + mark.end) for mark in marks]
-        if not text.isascii():
-            whole = b" " * len(lead) + whole[start:end]
-            spans = [(len(whole[:a].decode()), len(whole[:b].decode())) for a, b in spans]
-        return Snippet(field, shown, tuple(spans))
+        if not piece.isascii() or spaced is not text:
+            spans = _in_characters(piece, spans)
+        shown = lead + _as_shown(piece) + (_MORE if end < len(whole) else "")
+        return Snippet(field, shown, tuple([(a + 1, b + 1) for a, b in spans] if lead else spans))
+
+
+def _as_shown(piece: bytes) -> str:
+    return piece.decode().replace(engine.GAP, "")
+
+
+def _in_characters(piece: bytes, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Those that touch become one."""
+    joined: list[tuple[int, int]] = []
+    for span in spans:
+        first, last = (len(_as_shown(piece[:at])) for at in span)
+        joined.append((joined.pop()[0] if joined and joined[-1][1] == first else first, last))
+    return joined
 
 
 def shorten(text: str) -> str:

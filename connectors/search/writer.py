@@ -28,11 +28,14 @@ class SearchWriter(Index):
     batch_records = 10_000
     batch_bytes = 16 * 1024 * 1024
 
-    def __init__(self, path: Path, manifest: Manifest, is_keyed: bool) -> None:
+    def __init__(
+        self, path: Path, manifest: Manifest, is_keyed: bool, expected: list[list[str]]
+    ) -> None:
+        """The first documents are `expected` to have text in one field of each of these groups."""
         self.limits = Limits(f"the search index {path}", takes_tombstones=is_keyed)
         self._path, self._manifest = path, manifest
         self._maker = EntryMaker(manifest.layout, manifest.vector)
-        self._has_looked = False
+        self._expected = expected
         self._lock, self._stack = threading.Lock(), ExitStack()
         self._held: tuple[tantivy.IndexWriter, Table] | None = None
 
@@ -40,12 +43,11 @@ class SearchWriter(Index):
         records, deleted_keys, entries = [], [], list[Entry]()
         for record, outputs, key in deliveries:
             if values := [output[0] for output in outputs if output[0] is not None]:
-                records.append(ids.first(record))
-                entries += self._maker.entries(record, key, values)
+                records.append(name := ids.first(record))
+                entries += self._maker.entries(record, name, key, values)
             elif key is not None:
                 deleted_keys.append(ids.first(key))
-        if entries and not self._has_looked:
-            self._has_looked = True
+        if entries:
             self._look_for_fields(entries)
         rows = [
             (document[engine.RECORD][0], document.get_first(engine.KEY), matrix)
@@ -91,10 +93,12 @@ class SearchWriter(Index):
         self._stack.close()
 
     def _look_for_fields(self, entries: Sequence[Entry]) -> None:
-        for number, field in enumerate(self._manifest.layout.fields):
-            if not any(document.get_first(engine.text_field(number)) for document, _ in entries):
+        groups, self._expected = self._expected, []
+        for group in groups:
+            names = [engine.text_field(self._manifest.layout.fields.index(f)) for f in group]
+            if not any(document.get_first(name) for document, _ in entries for name in names):
                 fix = "If their text is elsewhere, name it in the destination's `fields`."
-                log.warning("The first documents have no `%s` to search in. %s", field, fix)
+                log.warning("The first documents have no `%s` to search in. %s", group[0], fix)
 
 
 def build(path: Path, new: Manifest, old: Manifest | None) -> None:

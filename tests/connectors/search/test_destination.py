@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
+from headrace.connectors.search import destination
+from headrace.connectors.search.folder import Layout
 from headrace.connectors.search.searcher import Searcher
 from headrace.core import codec
 from headrace.core.search import StoreError
@@ -120,6 +122,37 @@ def test_damage_and_other_formats_are_faults_of_the_store(shelf):
     shutil.rmtree(words)
     with pytest.raises(StoreError, match="cannot be used"):
         index.put(b="weir")
-    (index.path / "MANIFEST").write_text(json.dumps({"format": 2}))
-    with pytest.raises(StoreError, match="has format 2"):
+    (index.path / "MANIFEST").write_text(json.dumps({"format": 3}))
+    with pytest.raises(StoreError, match="has format 3"):
         index.search("mill")
+
+
+def test_words_are_found_within_text_that_has_no_spaces(shelf):
+    index = shelf().put(a="古い水力発電所とPump", b="力水", c="โรงไฟฟ้าพลังน้ำขนาดเล็ก")
+    assert (index.found("水力"), index.found("水"), index.found("pump")) == ("a", "ab", "a")
+    assert index.found("พลังน้ำ") == "c"
+    assert index.found("NEAR(水力 pump, 4)") == "a"
+    index.put(d="山" * 500 + "水車小屋" + "川" * 500)
+    for query in ("発電", "水車"):
+        [[snippet]] = [hit.snippets for hit in index.search(query).hits]
+        assert [snippet.text[a:b] for a, b in snippet.highlights] == [query]
+        assert snippet.text.isprintable()
+
+
+def test_an_index_of_format_1_is_read_as_it_is_and_rebuilt_by_the_next_run(shelf, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(destination, "Layout", lambda fields, facets, _: Layout(fields, facets))
+        old = shelf(fields="text").put(a={"text": "水力発電 weirs", "embedding": [1, 2]})
+    manifest = json.loads((old.path / "MANIFEST").read_text()) | {"format": 1}
+    del manifest["layout"]["splits_unspaced"]
+    (old.path / "MANIFEST").write_text(json.dumps(manifest))
+    assert [old.found(query) for query in ("水力発電", "発電", "weir")] == ["a", "", "a"]
+
+    shelf(fields="text")
+    assert [old.found(query) for query in ("水力発電", "発電", "weir")] == ["a", "a", "a"]
+    assert old.search("weir", vectors=True).hits[0].data["embedding"] == [1, 2]
+
+
+def test_the_abstract_of_a_listing_is_searched_by_default(shelf, caplog):
+    assert shelf().put(a={"title": "Mills", "abstract": "On weirs."}).found("weir") == "a"
+    assert not caplog.records
