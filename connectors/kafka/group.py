@@ -19,8 +19,9 @@ def require_no_members(cluster: Cluster) -> None:
         groups = cluster.admin.list_consumer_groups(request_timeout=TIMEOUT).result().valid
     if any(group.group_id == cluster.group and group.state not in _UNUSED for group in groups):
         raise SourceError(
-            f"the consumer group {cluster.group} has live members. "
-            "Stop them to take the group over, or name another in kafka.group."
+            f"the consumer group {cluster.group} has live members. Stop them to take the group "
+            "over, or name another in kafka.group. One that was killed counts until its session "
+            "times out, commonly after 45 s."
         )
 
 
@@ -34,7 +35,18 @@ def committed(cluster: Cluster, partitions: Iterable[Partition]) -> dict[Partiti
 def commit(cluster: Cluster, offsets: Mapping[Partition, int]) -> None:
     places = [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
     with asking(f"commit the offsets of the group {cluster.group}"):
-        patiently(lambda: _checked(cluster.committer.commit(offsets=places, asynchronous=False)))
+        try:
+            patiently(
+                lambda: _checked(cluster.committer.commit(offsets=places, asynchronous=False))
+            )
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.UNKNOWN_MEMBER_ID:
+                raise
+            raise SourceError(
+                f"another consumer has joined the group {cluster.group}, and reads the job's "
+                "records too. Stop it: until then the group's offsets are not the job's, and the "
+                "job cannot restart."
+            ) from error
 
 
 def delete(cluster: Cluster) -> None:

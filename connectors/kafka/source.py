@@ -55,28 +55,9 @@ class KafkaSource(Source, Format):
     def plan(self, context: Context, progress: Progress) -> list[Split]:
         cluster = context.kafka
         group.require_no_members(cluster)
-        splits = []
-        for topic in self._describe(cluster):
-            places = [(topic.name, number) for number in range(len(topic.partitions))]
-            lows = cluster.offsets(places, OffsetSpec.earliest())
-            ends = cluster.offsets(places, OffsetSpec.latest())
-            highs = cluster.offsets(places, OffsetSpec.latest(), committed=False)
-            # A partition that was added later is read whole, whatever `start` says.
-            is_new = f"{topic.name}/0" not in progress.splits
-            starts = self._first_offsets(cluster, lows, ends) if is_new else {}
-            for place in places:
-                split = _resume(topic, place[1], starts.get(place, 0), ends[place], progress)
-                if (
-                    split.name in progress.splits
-                    and min(progress.admitted(split.name)) >= lows[place]
-                ):
-                    # What has gone before that was settled, or was pending and becomes a letter.
-                    start = max(split.resume.position, lows[place])
-                    split.resume = Position(start, start)
-                splits.append(
-                    self._within_log(split, str(topic.topic_id), lows[place], highs[place])
-                )
-        return splits
+        return [
+            s for topic in self._describe(cluster) for s in self._plan(context, topic, progress)
+        ]
 
     def open(
         self, context: Context, splits: Sequence[Split], worker: int, workers: int, drain: bool
@@ -116,6 +97,30 @@ class KafkaSource(Source, Format):
         group.require_no_members(context.kafka)
         group.delete(context.kafka)
 
+    def _plan(self, context: Context, topic: TopicDescription, progress: Progress) -> list[Split]:
+        cluster, splits = context.kafka, []
+        places = [(topic.name, number) for number in range(len(topic.partitions))]
+        lows = cluster.offsets(places, OffsetSpec.earliest())
+        ends = cluster.offsets(places, OffsetSpec.latest())
+        highs = cluster.offsets(places, OffsetSpec.latest(), committed=False)
+        # A partition that was added later is read whole, whatever `start` says.
+        is_new = f"{topic.name}/0" not in progress.splits
+        chosen = self._first_offsets(cluster, lows, ends) if is_new else {}
+        starts = lows | chosen if is_new else {}
+        for place in places:
+            split = _resume(topic, place[1], starts.get(place, 0), ends[place], progress)
+            if split.name in progress.splits and min(progress.admitted(split.name)) >= lows[place]:
+                # What has gone before that was settled, or was pending and becomes a letter.
+                start = max(split.resume.position, lows[place])
+                split.resume = Position(start, start)
+            splits.append(self._within_log(split, str(topic.topic_id), lows[place], highs[place]))
+        if is_new and not chosen and cluster.group != context.name:
+            splits[0].warning = (
+                f"the group {cluster.group} has no offsets for {topic.name}, so the job begins at "
+                "the earliest. If it should take over from a consumer, check kafka.group."
+            )
+        return splits
+
     def _describe(self, cluster: Cluster) -> list[TopicDescription]:
         found = []
         for name in dict.fromkeys(self.topics):
@@ -136,7 +141,7 @@ class KafkaSource(Source, Format):
                 place: at for place, at in cluster.offsets(lows, time).items() if at >= 0
             }
         if self.start == "committed":
-            return lows | group.committed(cluster, lows)
+            return group.committed(cluster, lows)
         return ends if self.start == "latest" else lows
 
     def _within_log(self, split: Split, topic_id: str, low: int, high: int) -> Split:

@@ -9,6 +9,8 @@ import pytest
 from confluent_kafka import TopicPartition
 
 from devtools.kafka import run_tool
+from headrace.core import SourceError
+from headrace.dataflows import Job, check
 from tests.support.project import counts, wait_for
 
 
@@ -196,3 +198,16 @@ def test_a_header_name_that_is_not_text_does_not_stop_the_job(job, kafka):
     assert job.run() == {"delivered": 3}
     mended = [("\ufffd", b"1"), ("fine", None)]
     assert [message.headers() for message in kafka.messages()] == [mended, mended, None]
+
+
+def test_a_named_group_without_offsets_and_a_consumer_that_joins_are_reported(job, kafka):
+    kafka.send(numbered(0, 3))
+    loaded = Job.from_yaml(job.job(kafka={"brokers": kafka.brokers, "group": kafka.out}).file)
+    (split,) = check(loaded)
+    assert f"the group {kafka.out} has no offsets" in split.warning
+
+    with closing(kafka.consumer(group=kafka.out)) as other:
+        other.subscribe([kafka.source])
+        wait_for(lambda: other.poll(0.1))
+        with pytest.raises(SourceError, match="another consumer has joined"):
+            loaded.source.publish(loaded.connect()[0], [split], {split.name: 1})
