@@ -40,12 +40,13 @@ _KILLED_TOO = "was killed with its supervisor, which a container is when memory 
 def run(
     job: Job,
     *,
-    workers: int = 1,
-    drain: bool = False,
-    stop: threading.Event | None = None,
-    tracker: Tracker | None = None,
+    workers: int,
+    drain: bool,
+    stop: threading.Event | None,
+    tracker: Tracker | None,
     roster: Roster | None = None,
 ) -> Summary:
+    """For a stream, or one pass of a dataset. `modes.run` has the defaults and the contract."""
     job.check_workers(workers)
     tracker, signals = tracker or Tracker(), Signals(stop or threading.Event())
 
