@@ -1,7 +1,11 @@
 import signal
+import threading
+import time
 
 import psutil
 
+from headrace.dataflows import attempt, run
+from tests.support.lanes import make_job
 from tests.support.project import wait_for
 
 POISONS = """
@@ -67,6 +71,17 @@ def test_a_call_that_outlasts_its_timeout_fails_alone(project):
     project.step(POISONS, timeout="1s", retry={"attempts": 2, "delay": 0})
     assert project.run() == {"delivered": len(good), "dead_lettered": 1}
     assert project.letters()[0]["error"]["type"] == "TimeoutError"
+
+
+def test_restarts_for_blocked_calls_let_their_record_run_out_of_attempts(project, monkeypatch):
+    monkeypatch.setattr(attempt, "_ABANDONED_SECONDS", 0)
+    project.write([{"n": 1}])
+    step = {"call": lambda doc: time.sleep(600), "timeout": 0.4, "retry": {"delay": 0}}
+    give_up = threading.Timer(60, (stop := threading.Event()).set)
+    give_up.start()
+    summary = run(make_job(project.folder, None, steps=[step]), stop=stop)
+    give_up.cancel()
+    assert summary.counts.dead_lettered == 1
 
 
 def test_copies_of_a_poison_record_kill_no_more_workers(project):
