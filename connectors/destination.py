@@ -129,6 +129,11 @@ class Destination(Settings):
     """`open` gives an Index. A job has one at most."""
 
     @property
+    def is_local(self) -> bool:
+        """It is on one host's disk, so a job on several hosts cannot write to it."""
+        return not (self.uses_kafka or self.is_index)
+
+    @property
     def takes_letters(self) -> bool:
         """Its writers implement `render`, and it implements `letters`."""
         return False

@@ -15,20 +15,19 @@ from pydantic import (
 )
 
 from headrace.connectors.context import Context
-from headrace.connectors.destination import DESTINATIONS, DatasetDestination, Destination
+from headrace.connectors.destination import DESTINATIONS, Destination
 from headrace.connectors.file import paths
 from headrace.connectors.file.destination import FileDestination
-from headrace.connectors.file.source import FileSource
-from headrace.connectors.file.tracking.remote import is_url
 from headrace.connectors.kafka.destination import KafkaDestination
-from headrace.connectors.kafka.source import KafkaSource
 from headrace.connectors.source import SOURCES, Source
 from headrace.core import codec, settings_file
 from headrace.core.errors import ConfigError
 from headrace.core.handlers import Handlers
 from headrace.core.identity import SHARDS, Dedup
-from headrace.core.settings import Seconds, Settings, base_folder, problem
+from headrace.core.settings import Seconds, Settings, base_folder
 from headrace.core.step import Steps
+from headrace.dataflows import job_checks
+from headrace.operators.breaker import CircuitBreaker
 from headrace.operators.ceiling import FailureCeiling
 from headrace.state import manifest
 from headrace.state.kafka.cluster import Cluster
@@ -101,8 +100,11 @@ class Job(Settings):
         default_factory=FailureCeiling
     )
     """Stops a job in which nearly everything fails, as after a bad deploy. On unless `false`."""
-    circuit_breaker: bool = True
-    """Pauses the job while what a step calls is down, so that an outage makes no dead letters."""
+    circuit_breaker: Annotated[CircuitBreaker | None, _switch(CircuitBreaker)] = Field(
+        default_factory=CircuitBreaker
+    )
+    """Pauses the job while what a step calls is down. With `false`, every passing fault is charged
+    to its record."""
     hang_timeout: Annotated[Seconds, Field(ge=1)] = 300
     """How long one call of a step without a `timeout` may take before its worker is restarted."""
     max_memory: Annotated[ByteSize, Field(gt=0)] | None = None
@@ -122,70 +124,8 @@ class Job(Settings):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        self._check_mode()
-        if self.uses_kafka and not self.kafka:
-            raise problem(
-                "is missing, and the job uses Kafka. Add `kafka: {brokers: ...}`.", "kafka"
-            )
-        if self.dead_letters and not self.dead_letters.takes_letters:
-            raise problem(
-                "dead letters need a plain topic, or a JSON Lines file that is not rotated",
-                "dead_letters",
-            )
-        if self.duplicates and not self.duplicates.takes_letters:
-            raise problem(
-                "should be a plain topic, or a JSON Lines file that is not rotated", "duplicates"
-            )
-        if self.duplicates and not self.dedup:
-            raise problem("would stay empty, since dedup is off. Remove it.", "duplicates")
-        if len(indexes := [n for n, each in enumerate(self.destinations) if each.is_index]) > 1:
-            fix = "Feed the second from a topic, in a job of its own."
-            raise problem(f"a job has one index at most. {fix}", "destinations", indexes[1])
-        taken = {f"topic {self.ledger_topic}": "the job's ledger"}
-        if isinstance(self.source, KafkaSource):
-            if self.ledger_topic in self.source.topics:
-                raise problem(f"{self.ledger_topic} is the job's ledger", "source", "topics")
-            taken |= {f"topic {topic}": "the source" for topic in self.source.topics}
-        elif isinstance(self.source, FileSource) and not is_url(self.source.path):
-            source = paths.locate(self._folder, self.source.path.removeprefix("file://"))
-            taken[str(source.resolve())] = "the source"
-        for place, output in self._placed_outputs():
-            name = str(output)
-            if isinstance(output, FileDestination):
-                name = str(paths.locate(self._folder, output.path).resolve())
-            if name in taken:
-                raise problem(f"{output} is already {taken[name]}. Name another.", *place)
-            taken[name] = "a destination"
+        job_checks.check(self, self._folder)
         return self
-
-    def _check_mode(self) -> None:
-        if not self.is_dataset:
-            if "invalid_rows" in self.model_fields_set:
-                fix = "Add `mode: snapshot`, or remove it."
-                raise problem(f"is for datasets. {fix}", "invalid_rows")
-            return
-        if self.duplicates:
-            raise problem(
-                "is for streams: a dataset does not record them. Remove it.", "duplicates"
-            )
-        if self.source.is_endless:
-            fix = "Use one that ends, such as files that are not watched."
-            raise problem(f"has no end, so it cannot be read as a whole dataset. {fix}", "source")
-        for place, output in self._placed_outputs():
-            if not isinstance(output, DatasetDestination):
-                reason = "readers have seen its messages" if output.uses_kafka else "it only adds"
-                raise problem(
-                    f"a dataset replaces its earlier content, which {output} cannot do: {reason}. "
-                    "Use a file or an index.",
-                    *place,
-                )
-            if isinstance(output, FileDestination) and output.rotate:
-                raise problem("a dataset is one file, replaced as a whole", *place, "rotate")
-
-    def _placed_outputs(self) -> list[tuple[tuple[str | int, ...], Destination]]:
-        places = [("destinations", index) for index in range(len(self.destinations))]
-        others = [("duplicates",)] if self.duplicates else []
-        return list(zip([*places, *others, ("dead_letters",)], self.outputs, strict=True))
 
     def derive(self, **changes: object) -> Self:
         """An ordinary job with these settings changed. It does not read this one's output."""

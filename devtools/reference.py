@@ -69,7 +69,7 @@ COMMON = {Step: "Every step", ListingSource: "Every listing"}
 EXPLAINED_IN = {
     "kafka.md": ["kafka section", "kafka source", "kafka destination"],
     "dedup.md": ["dedup section"],
-    "unattended.md": ["failure_ceiling section"],
+    "unattended.md": ["failure_ceiling section", "circuit_breaker section"],
     "files.md": ["file source"],
     "listings.md": ["Every listing", "full_text step"],
     "file-destinations.md": ["file destination"],
