@@ -7,6 +7,7 @@ from collections import deque
 from functools import partial
 from math import inf
 from time import perf_counter
+from typing import Literal
 
 from headrace.core import network, trail
 from headrace.core.errors import ErrorInfo, HeadraceError, InvalidRecord
@@ -31,7 +32,7 @@ class Retries:
         self,
         processor: Processor,
         places: Places,
-        settings: CircuitBreaker | bool | None,
+        settings: CircuitBreaker | Literal[False] | None,
         waiting: Waiting | None = None,
         is_endless: bool = False,
     ) -> None:
@@ -42,8 +43,7 @@ class Retries:
         self._chain = processor.runner.chain
         self._breaker: Breaker = processor.breaker
         self._uses_breaker, self._is_endless = bool(settings), is_endless
-        given = settings if isinstance(settings, CircuitBreaker) else CircuitBreaker()
-        self._patience = given.patience
+        self._patience = settings.patience if settings else 0
         self._excused_since: dict[Pending, float] = {}
         self._warned_at = -inf
         self._witnesses = 0

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from headrace.connectors.destination import Destination
 from headrace.core.errors import ConfigError
 from headrace.core.identity import SHARDS
 from headrace.dataflows.job import Job
@@ -36,9 +35,7 @@ class Roster:
 
     def check(self, job: Job, workers: int) -> None:
         job.check_workers(workers * len(self.addresses))
-        if not job.source.uses_kafka or not all(
-            o.uses_kafka or _is_a_server(o) for o in job.outputs
-        ):
+        if not job.source.uses_kafka or any(output.is_local for output in job.outputs):
             raise ConfigError(
                 "a job on several hosts reads Kafka and writes to Kafka or an index: "
                 "files belong to one host"
@@ -51,10 +48,6 @@ class Roster:
         """The ports that follow the host's own, so that a firewall can name them."""
         host, port = self.addresses[index]
         return [f"{host}:{port + number}" for number in range(1, workers + 1)]
-
-
-def _is_a_server(destination: Destination) -> bool:
-    return destination.is_index and not hasattr(destination, "path")
 
 
 def _parse(given: str) -> Address:

@@ -185,6 +185,14 @@ def test_an_outage_that_only_some_records_meet_costs_none(project, lookup, optio
         assert run.finish().delivered == count
 
 
+def test_patience_with_a_server_that_never_comes_has_an_end(project, lookup):
+    project.write({"n": n} for n in range(5))
+    with Run(make_job(project.folder, lookup, QUICK, circuit_breaker={"patience": 0.3})) as run:
+        counts = run.finish()
+    assert (counts.delivered, counts.dead_lettered) == (4, 1)
+    assert lookup.refusals > 3
+
+
 def test_a_record_that_names_the_host_is_at_fault_itself(project, lookup):
     project.write([{"n": 1}, {"n": 2, "link": "http://127.0.0.1:1/gone"}, {"n": 3}])
     with Run(make_job(project.folder, lookup, QUICK)) as run:
