@@ -4,7 +4,8 @@ PORT ?= 9092
 # Tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test lint bench bench-job bench-shapes bench-python bench-connectors chaos soak kafka opensearch reference lock
+.PHONY: setup demo test lint bench bench-job bench-shapes bench-python bench-connectors bench-operating
+.PHONY: chaos soak kafka opensearch reference lock
 .NOTPARALLEL:
 
 setup: .venv/ready
@@ -28,7 +29,7 @@ lint: setup
 	$(BIN)/mypy
 	PYTHONPATH=.venv/source $(BIN)/lint-imports --no-logo
 
-bench: bench-job bench-shapes bench-python bench-connectors
+bench: bench-job bench-shapes bench-python bench-connectors bench-operating
 
 bench-job: setup
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -44,12 +45,16 @@ bench-python: setup
 	$(BIN)/python -m benchmarks.guard
 	$(BIN)/python -m benchmarks.near
 	$(BIN)/python -m benchmarks.embed
+	$(BIN)/python -m benchmarks.enriching
 
 bench-connectors: setup
 	$(BIN)/python -m benchmarks.formats
 	$(BIN)/python -m benchmarks.writing
 	$(BIN)/python -m benchmarks.opensearch
 	$(BIN)/python -m benchmarks.search
+
+bench-operating: setup
+	$(BIN)/python -m benchmarks.commands
 
 chaos: setup
 	$(BIN)/python -m chaos $(ARGS)
@@ -67,7 +72,8 @@ opensearch: setup
 
 reference: setup
 	$(BIN)/python -m devtools.reference > docs/reference.md
-	$(BIN)/python -c 'from headrace.cli.schema import schema; schema()' > docs/job.schema.json
+	$(BIN)/headrace schema > docs/job.schema.json
+	$(BIN)/python -m headrace.console.metrics_page > docs/metrics.md
 
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \

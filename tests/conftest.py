@@ -6,7 +6,9 @@ import pytest
 from hypothesis import settings
 
 from devtools.kafka import broker
+from devtools.registry import schema_registry
 from tests.support.kafka import Kafka
+from tests.support.opensearch import opensearch, opensearch_url  # noqa: F401
 from tests.support.project import Project
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -32,6 +34,12 @@ def corpus(shared_data):
 def brokers():
     with broker() as address:
         yield address
+
+
+@pytest.fixture(scope="session")
+def registry_url():
+    with schema_registry() as url:
+        yield url
 
 
 @pytest.fixture

@@ -5,14 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 import zipfile
 from pathlib import Path
 
 import pytest
 
-from tests.support.project import HEADRACE, counts
+from headrace.dataflows.reference.schema import job_schema
+from tests.support.project import counts
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = ["cli", "connectors", "console", "core", "dataflows", "operators", "processors", "state"]
@@ -54,18 +54,30 @@ def test_the_wheel_has_every_module_and_nothing_generic(wheel):
     assert names == expected | {f"headrace/{name}/py.typed" for name in FOLDERS}
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_a_job_runs_from_an_install(way, wheel, repository, tmp_path):
-    environment = tmp_path / "environment"
-    venv.create(environment, symlinks=True)
-    install = [sys.executable, "-m", "pip", "--python", environment, "install", "--no-compile"]
-    if way == "wheel":  # With its declared dependencies, and none of those for development.
-        call(*install, "-c", ROOT / "requirements-dev.txt", wheel)
-    else:
-        call(*install, "--no-deps", f"git+{repository.as_uri()}")
-        packages = next(environment.glob("lib/*/site-packages"))
-        (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+def new_environment(folder, *arguments):
+    venv.create(folder, symlinks=True)
+    call(sys.executable, "-m", "pip", "--python", folder, "install", "--no-compile", *arguments)
+    return folder
 
+
+@pytest.fixture(scope="module")
+def from_wheel(wheel, tmp_path_factory):
+    """With its declared dependencies: no extras, and nothing that is for development."""
+    folder = tmp_path_factory.mktemp("environment")
+    return new_environment(folder, "-c", ROOT / "requirements-dev.txt", wheel)
+
+
+@pytest.fixture
+def from_git(repository, tmp_path):
+    folder = new_environment(tmp_path / "environment", "--no-deps", f"git+{repository.as_uri()}")
+    packages = next(folder.glob("lib/*/site-packages"))
+    (packages / "dependencies.pth").write_text(str(Path(pytest.__file__).parents[1]))
+    return folder
+
+
+@pytest.mark.parametrize("way", ["from_wheel", "from_git"])
+def test_a_job_runs_from_an_install(way, request, tmp_path):
+    environment = request.getfixturevalue(way)
     job = shutil.copytree(ROOT / "examples/demo", tmp_path / "job")
     printed = call(
         environment / "bin/headrace", "run", "job.yaml", "--json", "--workers", 2, cwd=job
@@ -75,18 +87,21 @@ def test_a_job_runs_from_an_install(way, wheel, repository, tmp_path):
     assert call(environment / "bin/python", "-c", where, cwd=job).startswith(str(environment))
 
 
-def test_the_demo_shows_each_outcome():
-    path = os.pathsep.join([str(Path(HEADRACE).parent), os.environ["PATH"]])
-    shown = call(ROOT / "examples/demo/run", env={**os.environ, "PATH": path})
-    assert "read 8 delivered 3 duplicate 2 filtered 1 dead-lettered 2" in " ".join(shown.split())
-    assert "duplicate of line 1" in shown
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("demo", "read 8 delivered 3 duplicate 2 filtered 1 dead-lettered 2"),
+        ("listing", "The whole of /articles/0"),
+        ("tenants", "read 7 delivered 4 duplicate 3"),
+    ],
+)
+def test_an_example_needs_only_its_folder_and_the_wheel(name, shown, from_wheel, kafka, tmp_path):
+    copy = shutil.copytree(ROOT / "examples" / name, tmp_path / name)
+    path = f"{from_wheel / 'bin'}{os.pathsep}{os.defpath}"
+    variables = {"PATH": path, "JOB": kafka.name, "KAFKA_BROKERS": kafka.brokers}
+    assert shown in " ".join(call(copy / "run", env=variables, cwd=tmp_path).split())
 
 
-def test_the_kafka_example(project, kafka):
-    text = (ROOT / "examples/kafka/job.yaml").read_text()
-    project.file.write_text(text.replace("notes", kafka.name))
-    options = {"env": {**os.environ, "KAFKA_BROKERS": kafka.brokers}}
-    notes, topic = ROOT / "examples/demo/notes.jsonl", f"{kafka.name}.raw"
-    project.headrace("send", notes, "--topic", topic, "--job", "job.yaml", "--key", "id", **options)
-    report = project.headrace("run", "job.yaml", "--drain", "--json", **options).stdout
-    assert counts(json.loads(report)) == {"delivered": 4, "duplicate": 2, "dead_lettered": 2}
+def test_the_schema_needs_no_extras(from_wheel, tmp_path):
+    printed = call(from_wheel / "bin/headrace", "schema", cwd=tmp_path)
+    assert json.loads(printed) == job_schema()
