@@ -55,7 +55,8 @@ class ErrorHandler(Settings):
 
 
 class RetryHandler(ErrorHandler, RetryPolicy):
-    """Has a record tried again after a passing fault, and passes it on when the tries run out."""
+    """Has a record tried again after a passing fault, and passes it on when the tries run out.
+    Up to a quarter is added to each wait, at random."""
 
     def handle(self, failure: Failure, state: State) -> None:
         policy = failure.retry or self

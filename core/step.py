@@ -20,7 +20,7 @@ class RetryPolicy(Settings):
     delay: Seconds = 0.5
     """The first wait. Each later one is twice as long."""
     max_delay: Seconds = 60
-    """The longest wait."""
+    """Where the doubling ends."""
 
 
 class Step(Settings):
