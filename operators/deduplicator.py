@@ -17,6 +17,7 @@ _WILD_MS = 60 * 60 * 1000
 
 _Delivery = tuple[bytes, int]
 """The content (in key mode) and the time (with a TTL) of what was delivered."""
+_BARE: _Delivery = b"", 0
 
 
 def row_width(dedup: Dedup | None) -> int:
@@ -64,6 +65,8 @@ class Deduplicator:
         self._width = row_width(dedup)
         self._by_key = bool(dedup and dedup.key)
         self._ttl_ms = dedup.ttl * 1000 if dedup and dedup.ttl else inf
+        self._is_bare = self._width == 2
+        """A row is only a fingerprint, so to be known is to be a copy."""
         self._recent: dict[bytes | None, _Delivery] = {}
         self._stored: dict[bytes | None, _Delivery] = {}
 
@@ -80,11 +83,14 @@ class Deduplicator:
         if batch.loaded_at == self._takes:
             return
         batch.loaded_at = self._takes
-        self.fetch([*batch.identities, *(batch.owners or ())])
+        self.fetch([*batch.identities, *batch.owners] if batch.owners else batch.identities)
 
     def fetch(self, identities: Iterable[bytes | None]) -> None:
         if wanted := b"".join(filter(None, identities)):
             rows = self._find(np.frombuffer(wanted, WORD).reshape(-1, 2))
+            if self._is_bare:
+                self._stored.update(zip(as_bytes(rows), repeat(_BARE)))
+                return
             contents: Iterable[bytes] = as_bytes(rows[:, 2:4]) if self._by_key else repeat(b"")
             times: Iterable[int] = rows[:, -1].tolist() if self._ttl_ms != inf else repeat(0)
             deliveries = zip(contents, times, strict=False)
@@ -92,13 +98,19 @@ class Deduplicator:
 
     def is_copy(self, batch: Candidates, index: int) -> bool:
         identity = batch.identities[index]
+        if self._is_bare:
+            return identity in self._stored or identity in self._recent
         last = self._recent.get(identity) or self._stored.get(identity)
         if last is None or batch.times[index] - last[1] >= self._ttl_ms:
             return False
         return last[0] == (self._salted(batch, index) if batch.owners else batch.contents[index])
 
     def remember(self, batch: Candidates, index: int) -> None:
-        if identity := batch.identities[index]:
+        if not (identity := batch.identities[index]):
+            return
+        if self._is_bare:
+            self._recent[identity] = _BARE
+        else:
             content = self._salted(batch, index) if batch.owners else batch.contents[index]
             self._recent[identity] = content, batch.times[index]
 
