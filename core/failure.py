@@ -5,12 +5,10 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from headrace.core import secrets
+from headrace.core import network, secrets
 from headrace.core.document import Document
 from headrace.core.errors import ErrorInfo, InvalidRecord, Retry, Stage, StepError
 from headrace.core.step import RetryPolicy
-
-PASSING_FAULTS = (Retry, ConnectionError, TimeoutError)
 
 _MAX_MESSAGE = 8000
 _MAX_STACK = 16000
@@ -50,7 +48,7 @@ def describe(error: BaseException, stage: Stage = "step", step: str | None = Non
             message=str(error),
             # A bad record is no fault of any code.
             stack="" if isinstance(error, InvalidRecord) else _stack(error),
-            passing=isinstance(error, PASSING_FAULTS),
+            passing=is_passing(error),
         )
     return replace(
         info,
@@ -60,6 +58,13 @@ def describe(error: BaseException, stage: Stage = "step", step: str | None = Non
         stack=_safe(info.stack)[-_MAX_STACK:],
         address=info.address and _safe(info.address),
     )
+
+
+def is_passing(error: BaseException) -> bool:
+    """Whether the same call may work later."""
+    if isinstance(error, StepError):
+        return error.info.passing
+    return isinstance(error, Retry | ConnectionError | TimeoutError) or network.is_fault(error)
 
 
 def _stack(error: BaseException) -> str:

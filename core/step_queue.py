@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from headrace.core import pauses
 from headrace.core.document import Document
-from headrace.core.errors import StepError
-from headrace.core.failure import PASSING_FAULTS
+from headrace.core.failure import is_passing
 from headrace.core.open_step import OpenStep
+from headrace.core.runaways import Runaway, Runaways
 from headrace.core.task import Task
 from headrace.core.trail import Trail
 
@@ -125,7 +125,7 @@ class StepQueue:
             server = asyncio.current_task()
             if server and server.cancelling():
                 raise
-            shared = len(docs) == 1 or _is_passing(error)
+            shared = len(docs) == 1 or is_passing(error)
             answers = [error if shared else BatchFailed() for _ in docs]
         while trail and slots:
             trail.leave(slots.pop())
@@ -152,10 +152,6 @@ class StepQueue:
             raise
 
 
-def _is_passing(error: BaseException) -> bool:
-    return error.info.passing if isinstance(error, StepError) else isinstance(error, PASSING_FAULTS)
-
-
 def _one_each(returned: Any, count: int) -> list[Any]:
     answers = [None] * count if returned is None else list(returned)
     if len(answers) != count:
@@ -171,6 +167,7 @@ class _Threads:
         self._calls: SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]] | None]
         self._calls = SimpleQueue()
         self._started = self._idle = self.abandoned = 0
+        self._runaways = Runaways(loop)
 
     async def run(self, call: Callable[[], Any]) -> Any:
         if self._idle:
@@ -184,6 +181,7 @@ class _Threads:
             returned, error = await future
         except asyncio.CancelledError:
             self.abandoned += future.cancelled()
+            self._runaways.watch(future)
             raise
         if error:
             raise error
@@ -198,9 +196,11 @@ class _Threads:
             call, future = item
             ending: tuple[Any, BaseException | None]
             try:
+                self._runaways.threads[future] = threading.get_ident()
                 ending = call(), None
-            except (Exception, SystemExit) as error:
+            except (Exception, SystemExit, Runaway) as error:
                 ending = None, error
+            del self._runaways.threads[future]
             with suppress(RuntimeError):  # The run ended while the call hung.
                 self._loop.call_soon_threadsafe(self._finish, future, ending)
 

@@ -89,7 +89,9 @@ def open_lane(
             Ceiling(most, lanes, counts) if most else None,
             control.halt,
         )
-        sidings = Sidings(settler, waiting, Retries(processor, places, job.circuit_breaker))
+        is_endless = job.source.is_endless and not task.drain
+        retries = Retries(processor, places, job.circuit_breaker, waiting, is_endless)
+        sidings = Sidings(settler, waiting, retries)
         if index := next((writer for writer in writers if isinstance(writer, Index)), None):
             sidings.indexer = stack.enter_context(closing(Indexer(index, job.dedup, processor)))
         committer = Committer(

@@ -105,7 +105,7 @@ def test_without_the_breaker_an_outage_makes_dead_letters(project):
         assert run.finish().dead_lettered == 40
 
 
-def test_an_outage_from_the_start_with_one_key_costs_one_record_at_most(project):
+def test_an_outage_from_the_start_with_one_key_costs_no_record(project):
     project.write({"n": n, "key": "a"} for n in range(10))
     service = Service()
     service.is_down = True
@@ -113,7 +113,7 @@ def test_an_outage_from_the_start_with_one_key_costs_one_record_at_most(project)
         run.feed()
         run.work(until=pauses.current)
         service.is_down = False
-        assert run.finish().delivered == 9
+        assert run.finish().delivered == 10
 
 
 def test_an_outage_does_not_use_up_a_record_that_once_failed_by_itself(project):
@@ -198,3 +198,10 @@ def test_a_record_that_names_the_host_is_at_fault_itself(project, lookup):
     with Run(make_job(project.folder, lookup, QUICK)) as run:
         assert run.finish().dead_lettered == 1
     assert lookup.refusals == 3
+
+
+def test_a_bad_first_record_is_judged_by_those_that_wait_behind_it(project):
+    project.write({"n": n, "key": "a", "bad": n < 2} for n in range(10))
+    with Run(make_job(project.folder, Service(), QUICK), keyed_by="key") as run:
+        counts = run.finish()
+    assert (counts.delivered, counts.dead_lettered) == (8, 2)
