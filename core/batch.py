@@ -96,11 +96,13 @@ class Batch(Struct, kw_only=True):
         """For a part of a batch that is not the last."""
         self.end, self.mark, self.bookmark = offset, 0, ""
 
-    def origin(self, index: int) -> Origin:
+    def origin(self, index: int, attempts: int = 0) -> Origin:
+        """`attempts` are added to those of earlier runs."""
         offset = self.offsets[index]
         if (origin := self.origins.get(offset)) is None:
-            return Origin(self.split, self.topic, self.partition, offset, self.read_at)
-        return origin if self.comes_again else replace(origin, read_at=self.read_at)
+            return Origin(self.split, self.topic, self.partition, offset, self.read_at, attempts)
+        read_at = origin.read_at if self.comes_again else self.read_at
+        return replace(origin, read_at=read_at, attempts=origin.attempts + attempts)
 
     def document(self, index: int, data: dict[str, Any]) -> Document:
         place = self.topic, self.partition, self.offsets[index]

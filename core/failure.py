@@ -1,7 +1,8 @@
 """A failed record as error handlers see it."""
 
 import traceback
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -10,6 +11,7 @@ from headrace.core.document import Document
 from headrace.core.errors import ErrorInfo, InvalidRecord, Retry, Stage, StepError
 from headrace.core.step import RetryPolicy
 
+_PASSING = Retry, ConnectionError, TimeoutError
 _MAX_MESSAGE = 8000
 _MAX_STACK = 16000
 _MOST_FORMATTED = 256
@@ -17,10 +19,13 @@ _MOST_FORMATTED = 256
 _formatted: dict[object, str] = {}
 
 
+Original = Document | Callable[[], Document]
+"""A record as it was before any step, or how to make it again if a handler asks."""
+
+
 @dataclass
 class Failure:
-    document: Document
-    """The record as it was before any step. Its `data` is empty if it could not be decoded."""
+    original: Original = field(repr=False)
     error: ErrorInfo
     attempt: int = 1
     retry: RetryPolicy | None = None
@@ -34,6 +39,13 @@ class Failure:
     retry_after: float | None = None
 
     @property
+    def document(self) -> Document:
+        """The record as it was before any step. Its `data` is empty if it could not be decoded."""
+        if not isinstance(self.original, Document):
+            self.original = self.original()
+        return self.original
+
+    @property
     def is_decided(self) -> bool:
         return self.dead_letter or self.suppressed or self.stop is not None
 
@@ -42,21 +54,14 @@ def describe(error: BaseException, stage: Stage = "step", step: str | None = Non
     """The facts of an exception, bounded in size and free of the job's secrets."""
     if isinstance(error, StepError):
         info = error.info
-    else:
-        info = ErrorInfo(
-            type=type(error).__name__,
-            message=str(error),
-            # A bad record is no fault of any code.
-            stack="" if isinstance(error, InvalidRecord) else _stack(error),
-            passing=is_passing(error),
-        )
-    return replace(
-        info,
-        stage=stage,
-        step=step,
-        message=_safe(info.message)[:_MAX_MESSAGE],
-        stack=_safe(info.stack)[-_MAX_STACK:],
-        address=info.address and _safe(info.address),
+        message, stack = _bounded(info.message, info.stack)
+        address = info.address and _safe(info.address)
+        return replace(info, stage=stage, step=step, message=message, stack=stack, address=address)
+    # A bad record is no fault of any code.
+    message, stack = _bounded(str(error), "" if isinstance(error, InvalidRecord) else _stack(error))
+    kind, passing = type(error).__name__, is_passing(error)
+    return ErrorInfo(
+        type=kind, message=message, stage=stage, step=step, stack=stack, passing=passing
     )
 
 
@@ -64,7 +69,7 @@ def is_passing(error: BaseException) -> bool:
     """Whether the same call may work later."""
     if isinstance(error, StepError):
         return error.info.passing
-    return isinstance(error, Retry | ConnectionError | TimeoutError) or network.is_fault(error)
+    return isinstance(error, _PASSING) or network.is_fault(error)
 
 
 def _stack(error: BaseException) -> str:
@@ -75,7 +80,8 @@ def _stack(error: BaseException) -> str:
     # Formatting frames reads and parses source. Records tend to fail in the same few places.
     places, frame = [], frames
     while frame:
-        places.append((frame.tb_frame.f_code.co_filename, frame.tb_frame.f_code, frame.tb_lasti))
+        code = frame.tb_frame.f_code
+        places.append((code.co_filename, code.co_qualname, frame.tb_lineno, frame.tb_lasti))
         frame = frame.tb_next  # type: ignore[assignment]
     if (text := _formatted.get(key := tuple(places))) is None:
         if len(_formatted) >= _MOST_FORMATTED:
@@ -84,5 +90,10 @@ def _stack(error: BaseException) -> str:
     return f"Traceback (most recent call last):\n{text}{type(error).__name__}: {error}\n"
 
 
+def _bounded(message: str, stack: str) -> tuple[str, str]:
+    return _safe(message)[:_MAX_MESSAGE], _safe(stack)[-_MAX_STACK:]
+
+
 def _safe(text: str) -> str:
-    return secrets.redact(text).encode(errors="backslashreplace").decode()
+    text = secrets.redact(text) if secrets.known else text
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

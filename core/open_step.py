@@ -67,7 +67,7 @@ class OpenStep:
 
     def documents(self, doc: Document, answer: Any) -> list[Document]:
         """What is left of `doc` after the step returned or raised `answer`. Raises StepFailed."""
-        if answer is None:
+        if answer is None or answer is doc:
             return [doc]
         if isinstance(answer, Skip):
             return []

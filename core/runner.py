@@ -12,7 +12,7 @@ from time import perf_counter
 from typing import Self
 
 from headrace.core.document import Document
-from headrace.core.failure import Failure, describe
+from headrace.core.failure import Failure, Original, describe
 from headrace.core.handlers import Chain, ErrorHandler
 from headrace.core.open_step import OpenStep, StepFailed
 from headrace.core.overlap import Overlap
@@ -72,7 +72,7 @@ class Runner:
         """How many unfinished tasks keep every step busy. At 1, `attempt` may be used."""
 
     def attempt(self, doc: Document, task: Task | None = None) -> list[Document]:
-        """One try on this thread, which needs no Task. Give a StepFailed to `recover`."""
+        """One try on this thread, which needs no Task. Give a StepFailed to `failure`."""
         docs, cells = [doc], self.trail.cells
         began = last = perf_counter()
         for step in self.steps:
@@ -87,7 +87,10 @@ class Runner:
                 except (Exception, SystemExit) as error:
                     answer = error
                 try:
-                    left += [doc] if answer is None else step.documents(doc, answer)
+                    if answer is None:
+                        left.append(doc)
+                    else:
+                        left += step.documents(doc, answer)
                 finally:
                     # An exception holds this frame and its callers'. With this reference back,
                     # a whole batch would wait for the garbage collector.
@@ -105,11 +108,12 @@ class Runner:
         self._add_total(last - began)
         return docs
 
-    def recover(self, task: Task, failed: StepFailed) -> None:
-        """Let the handlers settle a failed attempt, or schedule another."""
+    def failure(self, failed: StepFailed, original: Original, attempt: int = 1) -> Failure:
+        """What a failed attempt comes to, before any handler has seen it."""
         self.trail.cells[STEP] = 0
-        if (delay := self._judge(task, failed)) is not None:
-            heapq.heappush(self._retries, (time.monotonic() + delay, next(self._order), task))
+        self._failed += 1
+        info = describe(failed.error, "step", failed.step.name)
+        return Failure(original, info, attempt, failed.step.settings.retry, failed.error)
 
     def start(self, tasks: Sequence[Task]) -> None:
         if self._overlap:
@@ -121,7 +125,9 @@ class Runner:
             try:
                 task.outcome = self.attempt(task.document, task)
             except StepFailed as failed:
-                self.recover(task, failed)
+                if (delay := self._judge(task, failed)) is not None:
+                    due = time.monotonic() + delay
+                    heapq.heappush(self._retries, (due, next(self._order), task))
 
     def wait(self, task: Task, timeout: float = float("inf")) -> list[Document] | Failure | None:
         """The outcome of a started task, or None if there is none within `timeout` seconds."""
@@ -177,10 +183,7 @@ class Runner:
 
     def _judge(self, task: Task, failed: StepFailed) -> float | None:
         """Give the task its outcome, or ready it for another attempt and say how soon."""
-        self._failed += 1
-        info = describe(failed.error, step=failed.step.name)
-        policy = failed.step.settings.retry
-        failure = Failure(task.restore(), info, task.attempt, policy, failed.error)
+        failure = self.failure(failed, task.restore(), task.attempt)
         if self._judges:
             self.chain.decide(failure)
         if failure.retry_after is None:

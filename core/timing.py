@@ -3,7 +3,6 @@
 import csv
 import io
 import math
-from array import array
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -100,21 +99,21 @@ class Samples:
     _MAX_KEYS = 1000
 
     def __init__(self) -> None:
-        self._by_key: dict[str, array[float]] = {}
+        self._by_key: dict[str, list[float]] = {}
         self._timings = Timings()
 
-    def of(self, key: str) -> "array[float]":
-        """The array to append this key's durations to."""
+    def of(self, key: str) -> list[float]:
+        """The list to append this key's durations to."""
         if key not in self._by_key and len(self._by_key) >= self._MAX_KEYS:
             key = "other"
-        return self._by_key.setdefault(key, array("d"))
+        return self._by_key.setdefault(key, [])
 
     def summarise(self) -> Timings:
         """All durations so far. Call it now and then: it frees the raw ones."""
         fresh = {}
         for key, samples in list(self._by_key.items()):
-            # Another thread may be appending, so take a copy and drop only what it holds.
-            if len(seconds := np.frombuffer(samples[:])):
+            # Another thread may be appending, so drop only what has been taken.
+            if len(seconds := np.fromiter(samples, float, len(samples))):
                 del samples[: len(seconds)]
                 spread = float(seconds.var()) * len(seconds)
                 low, high = float(seconds.min()), float(seconds.max())

@@ -67,8 +67,10 @@ class Deduplicator:
         self._ttl_ms = dedup.ttl * 1000 if dedup and dedup.ttl else inf
         self._is_bare = self._width == 2
         """A row is only a fingerprint, so to be known is to be a copy."""
-        self._recent: dict[bytes | None, _Delivery] = {}
-        self._stored: dict[bytes | None, _Delivery] = {}
+        self.recent: dict[bytes | None, _Delivery] = {}
+        """Remembered since the last `take`."""
+        self.stored: dict[bytes | None, _Delivery] = {}
+        """Fetched from the index since then."""
 
     def candidates(self, marks: Marks, timestamps: Sequence[int | None]) -> Candidates:
         times = [0] * len(timestamps)
@@ -89,18 +91,18 @@ class Deduplicator:
         if wanted := b"".join(filter(None, identities)):
             rows = self._find(np.frombuffer(wanted, WORD).reshape(-1, 2))
             if self._is_bare:
-                self._stored.update(zip(as_bytes(rows), repeat(_BARE)))
+                self.stored.update(zip(as_bytes(rows), repeat(_BARE)))
                 return
             contents: Iterable[bytes] = as_bytes(rows[:, 2:4]) if self._by_key else repeat(b"")
             times: Iterable[int] = rows[:, -1].tolist() if self._ttl_ms != inf else repeat(0)
             deliveries = zip(contents, times, strict=False)
-            self._stored.update(zip(as_bytes(rows[:, :2]), deliveries, strict=False))
+            self.stored.update(zip(as_bytes(rows[:, :2]), deliveries, strict=False))
 
     def is_copy(self, batch: Candidates, index: int) -> bool:
         identity = batch.identities[index]
         if self._is_bare:
-            return identity in self._stored or identity in self._recent
-        last = self._recent.get(identity) or self._stored.get(identity)
+            return identity in self.stored or identity in self.recent
+        last = self.recent.get(identity) or self.stored.get(identity)
         if last is None or batch.times[index] - last[1] >= self._ttl_ms:
             return False
         return last[0] == (self._salted(batch, index) if batch.owners else batch.contents[index])
@@ -109,26 +111,26 @@ class Deduplicator:
         if not (identity := batch.identities[index]):
             return
         if self._is_bare:
-            self._recent[identity] = _BARE
+            self.recent[identity] = _BARE
         else:
             content = self._salted(batch, index) if batch.owners else batch.contents[index]
-            self._recent[identity] = content, batch.times[index]
+            self.recent[identity] = content, batch.times[index]
 
     def content(self, identity: bytes | None) -> bytes | None:
         """In key mode, what is kept under an identity that has been fetched."""
-        last = self._recent.get(identity) or self._stored.get(identity)
+        last = self.recent.get(identity) or self.stored.get(identity)
         return last[0] if last else None
 
     def store(
         self, identities: Iterable[bytes | None], contents: Iterable[bytes], times: Iterable[int]
     ) -> None:
-        self._recent.update(zip(identities, zip(contents, times, strict=True), strict=True))
-        self._recent.pop(None, None)
+        self.recent.update(zip(identities, zip(contents, times, strict=True), strict=True))
+        self.recent.pop(None, None)
 
     def take(self) -> Rows:
         """What has been remembered since last time. It must be in the index by the next `load`."""
         self._takes += 1
-        recent, self._recent, self._stored = self._recent, {}, {}
+        recent, self.recent, self.stored = self.recent, {}, {}
         rows = np.empty((len(recent), self._width), WORD)
         rows[:, :2] = _as_words(recent)  # type: ignore[arg-type]
         if self._by_key:
@@ -141,7 +143,7 @@ class Deduplicator:
         """The content mixed with the key's last tombstone, which thus outdates every scope."""
         assert batch.owners
         owner, content = batch.owners[index], batch.contents[index]
-        if (tombstone := self._recent.get(owner) or self._stored.get(owner)) is None:
+        if (tombstone := self.recent.get(owner) or self.stored.get(owner)) is None:
             return content
         return (int.from_bytes(content) ^ int.from_bytes(tombstone[0])).to_bytes(SIZE)
 

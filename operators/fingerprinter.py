@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 
 # Decoded documents take several times their bytes. This many stay in the processor's cache from
 # decoding to encoding, which is a third faster than going over a whole batch at each stage.
-_SLICE_BYTES = 300_000
+_SLICE_BYTES = 600_000
 
 
 @dataclass(slots=True)

@@ -45,9 +45,13 @@ class Measures:
     _settled: list[tuple[int, int]] = field(default_factory=list)
 
     def count_letter(self, error: ErrorInfo) -> None:
+        place = error.step or error.stage
+        if (cause := (place, error.type)) in self.letters:
+            self.letters[cause] += 1
+            return
         # Half a surrogate pair could not be served, and would cost every other metric too.
         kind = error.type[:_LONGEST_TYPE].encode(errors="replace").decode()
-        self._add_letters((error.step or error.stage, kind), 1)
+        self._add_letters((place, kind), 1)
 
     def count_settled(self, timestamp: int, records: int) -> None:
         self._settled.append((timestamp, records))

@@ -49,7 +49,7 @@ class Processor:
 
     def outcome(self, work: Work, index: int, deadline: float) -> Outcome | None:
         """None if there is none by the deadline; ask again later. Then call `done` if the record
-        has a task. A step's failure comes undecided, unless the runner retries by itself."""
+        has a task. A step's failure comes undecided, unless the runner judges that task."""
         task = work.tasks.get(index)
         if task is None:
             doc: Document | Outcome | None = work.docs[index]
@@ -68,7 +68,7 @@ class Processor:
                 try:
                     return self.runner.attempt(doc)
                 except StepFailed as failed:
-                    self.runner.recover(task := self.new_task(work, index, doc), failed)
+                    return self.runner.failure(failed, partial(self.restore, work, index))
         return self.runner.wait(task, deadline - time.monotonic())
 
     def start(self, work: Work, index: int) -> None:

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from headrace.connectors.destination import DeadLetter, Index, Limits, Writer
 from headrace.core import codec
 from headrace.core.batch import Batch, Output
@@ -53,7 +51,8 @@ class Router:
         self._limits = [writer.limits for writer in destinations]
         self._as_they_are = [writer.limits for writer in destinations if not writer.convert]
         self._max_bytes = min((limits.message_bytes for limits in self._as_they_are), default=inf)
-        self._needs_key = any(limits.needs_key for limits in self._limits)
+        self._needs_key = next((limits.name for limits in self._limits if limits.needs_key), None)
+        """The name of a compacted destination, if there is one."""
         self.takes_tombstones = any(limits.takes_tombstones for limits in self._limits)
         self._are_alike = not any(w.convert or isinstance(w, Index) for w in destinations)
         self._index = next((w for w in destinations if isinstance(w, Index)), None)
@@ -76,6 +75,8 @@ class Router:
         value, before = batch.values[index], len(outputs)
         for doc in docs:
             try:
+                if self._needs_key and doc is docs[-1]:
+                    self._require_own_keys(docs)
                 if value is not None and (self._encodes or index in work.matches):
                     if type(doc.data) is not dict:
                         _require_object(doc.data)
@@ -130,18 +131,17 @@ class Router:
             outputs += more
 
     def dead_letter(self, batch: Batch, index: int, failure: Failure) -> None:
-        origin = batch.origin(index)
         letter = DeadLetter(
             self._job,
             failure.error,
-            replace(origin, attempts=origin.attempts + failure.attempt),
+            batch.origin(index, failure.attempt),
             (batch.originals or batch.values)[index],
             batch.keys[index],
             batch.headers[index] or [],
             batch.timestamps[index],
         )
-        rendered = self._dead_letters.render(letter)
-        self._letters.append((*rendered[:4], batch.split, batch.offsets[index]))
+        value, key, headers, timestamp, _, _ = self._dead_letters.render(letter)
+        self._letters.append((value, key, headers, timestamp, batch.split, batch.offsets[index]))
         self.held_bytes += len(letter.value or b"") + len(letter.error.stack) + _HELD_FOR_EACH
 
     def duplicate(self, work: Work, index: int, near: Match | None = None) -> None:
@@ -169,9 +169,16 @@ class Router:
 
     def _checked_key(self, key: object) -> bytes:
         if key is None:
-            name = next(limits.name for limits in self._limits if limits.needs_key)
-            raise Undeliverable(f"the record has no key, and {name} is compacted")
+            raise Undeliverable(f"the record has no key, and {self._needs_key} is compacted")
         return _as_bytes(key, "doc.key")
+
+    def _require_own_keys(self, docs: list[Document]) -> None:
+        keys = [_as_bytes(doc.key, "") for doc in docs if isinstance(doc.key, str | bytes)]
+        if len(set(keys)) < len(keys):
+            raise Undeliverable(
+                f"the record's documents share a key, and {self._needs_key} is compacted, so only "
+                "the last would stay. Give each its own `doc.key` in a step."
+            )
 
     def _check_limits(self, size: int, timestamp: object) -> None:
         if timestamp is not None and not (type(timestamp) is int and 0 <= timestamp < _LATEST_MS):

@@ -84,15 +84,15 @@ class Settler:
 
     def fail(self, work: Work, index: int, failure: Failure) -> bool:
         """Takes a failure whose fate is decided."""
-        counts, stop = self.counts, failure.stop
+        counts, stop, batch = self.counts, failure.stop, work.batch
         failure.cause = None  # Its traceback holds the whole batch, in a cycle.
         if failure.dead_letter:
-            self.router.dead_letter(work.batch, index, failure)
+            self.router.dead_letter(batch, index, failure)
             counts.read += 1
             counts.dead_lettered += 1
             self.measures.count_letter(failure.error)
             # A letter that fails again is no news.
-            if self.ceiling and not work.batch.origin(index).redrives:
+            if self.ceiling and not (batch.origins and batch.origin(index).redrives):
                 stop = stop or self.ceiling.note(failure.error)
         elif failure.suppressed:
             counts.read += 1

@@ -53,12 +53,12 @@ class Memory(Deduplicator):
         """Make what has been kept durable."""
 
     def close(self) -> None:
-        self._recent = {}
+        self.recent = {}
 
     def _sweep(self, horizon: int | None) -> None:
-        if horizon is not None and len(self._recent) > 2 * self._swept_size:
-            self._recent = {key: last for key, last in self._recent.items() if last[1] >= horizon}
-            self._swept_size = len(self._recent)
+        if horizon is not None and len(self.recent) > 2 * self._swept_size:
+            self.recent = {key: last for key, last in self.recent.items() if last[1] >= horizon}
+            self._swept_size = len(self.recent)
             if self.matcher:
                 self.matcher.forget(horizon)
 
@@ -94,19 +94,19 @@ class StoredMemory(Memory):
 
     def has(self, marked: Candidates) -> bool:
         identity = marked.identities[0]
-        if identity not in self._recent:
+        if identity not in self.recent:
             if self._is_all_cached or not (row := identity and self._state.find_one(identity)):
                 return False
             content = row[SIZE : 2 * SIZE] if self._is_keyed else b""
             when = int.from_bytes(row[-8:], "little") if self._horizon else 0
-            self._stored = {identity: (content, when)}
+            self.stored = {identity: (content, when)}
         return self._is_bare or self.is_copy(marked, 0)
 
     def keep(self, marked: Candidates) -> None:
         if not (row := marked.identities[0]):
             return
         if self._is_bare:
-            self._recent[row] = _DELIVERED
+            self.recent[row] = _DELIVERED
         else:
             self.remember(marked, 0)
             row += marked.contents[0]
@@ -134,9 +134,9 @@ class StoredMemory(Memory):
         finally:
             self._close_journals()
         self._open_journals()
-        self._room, self._stored = self._capacity, {}
-        if len(self._recent) > CACHED:
-            self._recent, self._is_all_cached = {}, False
+        self._room, self.stored = self._capacity, {}
+        if len(self.recent) > CACHED:
+            self.recent, self._is_all_cached = {}, False
         self._is_committing = False
 
     @property
