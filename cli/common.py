@@ -47,8 +47,8 @@ def count_lines(counts: "Counts") -> str:
         },
         "duplicate": {"were near-duplicates": counts.near_dropped},
         "filtered": {
-            "were suppressed failures": counts.suppressed,
-            "were superseded by a later record of their key": counts.superseded,
+            "suppressed after a failure": counts.suppressed,
+            "superseded by a later record of their key": counts.superseded,
         },
     }
     remarks = {

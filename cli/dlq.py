@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import UTC, datetime
 from enum import StrEnum
 from functools import wraps
 from itertools import islice
@@ -179,6 +180,13 @@ def _place(origin: "Origin") -> str:
     return f"{origin.topic}/{origin.partition}@{origin.offset}"
 
 
+def _stamp(milliseconds: int) -> str:
+    try:
+        return moment(datetime.fromtimestamp(milliseconds / 1000, UTC))
+    except (ValueError, OverflowError, OSError):  # A wild one may be why the record failed.
+        return f"{milliseconds} ms"
+
+
 def _print_causes(causes: "Causes") -> None:
     for cause in causes.ranked():
         why = inert(f"{cause.step}: {cause.type}: {cause.message[:160]}")
@@ -193,6 +201,7 @@ def _described(letter: "Letter") -> str:
     facts = [
         ("failed", moment(letter.stored.failed_at)),
         ("from", _place(origin)),
+        ("stamped", record.timestamp and _stamp(record.timestamp)),
         ("error", record.error),
         ("remote", record.error.address),
         ("tried", f"{counted(origin.attempts, 'attempt')}, {counted(origin.redrives, 'redrive')}"),

@@ -89,7 +89,7 @@ def _effects(job: "Job", stretch: "Stretch", planned: "Replay") -> list[str]:
         effects.append(f"do the same for {len(more):,} more")
     bounds = ("from", stretch.since), ("before", stretch.until)
     if times := " and ".join(f"{word} {moment(time)}" for word, time in bounds if time):
-        effects.append(f"take only those with timestamps {times}")
+        effects.append(f"take only those stamped {times}, whenever the job read them")
     if planned.expired:
         effects.append(f"miss what has expired from {', '.join(planned.expired[:_MOST_ROWS])}")
     counts = [span.about for span in planned.spans]

@@ -136,3 +136,22 @@ def test_a_cut_line_is_read_again_from_its_file_or_left(project, operator):
 def test_bad_corrections_are_refused_with_their_place(project, operator, text, said):
     (project.folder / "fix.jsonl").write_bytes(text)
     assert said in operator("dlq redrive", "--from", "fix.jsonl", status=2)
+
+
+def test_an_exported_document_that_is_left_as_it_was_is_no_correction(project, operator):
+    project.write([b'{"n":  1, "bad": "date"}', b'{"n": 2, "bad": "price"}'])
+    project.run()
+    fix = project.folder / "fix.jsonl"
+    fix.write_text(operator("dlq export").replace('"price"', "false"))
+    assert operator.json("dlq redrive", "--from", fix)["corrected"] == 1
+    assert project.run() == {"delivered": 1, "dead_lettered": 1}
+    assert project.letters()[-1]["value"] == '{"n":  1, "bad": "date"}'
+
+
+def test_a_redrive_after_a_replay_delivers_nothing_twice(project, operator):
+    project.job(dedup={"key": "id"}).write([{"id": "a", "bad": 1}])
+    project.run()
+    operator.fix()
+    operator("replay", "--all", "--yes")
+    operator("dlq redrive")
+    assert project.run() == {"delivered": 1, "duplicate": 1}
