@@ -3,8 +3,12 @@
 import hmac
 import ipaddress
 import re
+from asyncio import Transport
+from weakref import WeakKeyDictionary
 
 from aiohttp import web
+
+from headrace.console import callers
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -34,6 +38,7 @@ class Refusal(Exception):
 class Access:
     def __init__(self, token: str, is_loopback: bool) -> None:
         self._token, self._is_loopback = _as_bytes(token), is_loopback
+        self._is_own: WeakKeyDictionary[Transport, bool] = WeakKeyDictionary()
 
     def has_token(self, request: web.Request) -> bool:
         scheme, _, given = request.headers.get("Authorization", "").partition(" ")
@@ -41,8 +46,14 @@ class Access:
 
     def reveals(self, request: web.Request) -> bool:
         """Whether the answer may hold payloads."""
-        is_local = self._is_loopback and not any(name in request.headers for name in _PROXIED)
-        return is_local or self.has_token(request)
+        if self.has_token(request):
+            return True
+        line = request.transport
+        if not (self._is_loopback and line) or any(name in request.headers for name in _PROXIED):
+            return False
+        if line not in self._is_own:
+            self._is_own[line] = callers.is_own(*map(line.get_extra_info, ("peername", "sockname")))
+        return self._is_own[line]
 
     def admit_to_page(self, request: web.Request) -> None:
         """The page holds no data, so a link from any site may lead to it."""

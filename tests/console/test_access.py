@@ -1,12 +1,14 @@
 import io
 import json
 import logging
+import os
+import socket
 import stat
 import sys
 
 import pytest
 
-from headrace.console import tokens
+from headrace.console import callers, tokens
 from headrace.console.server import serving_run
 from headrace.dataflows import Job
 from headrace.dataflows.tracker import Tracker
@@ -29,6 +31,24 @@ def test_every_action_needs_the_token_in_its_header(console):
 def test_on_loopback_payloads_are_open_but_not_through_a_proxy(console):
     assert "confidential" in console.send(f"{JOB}/letters/0:1").text
     assert console.send(f"{JOB}/letters/0:1", X_Forwarded_For="192.0.2.1").status == 401
+
+
+def test_another_user_of_the_machine_needs_the_token_for_payloads(console, monkeypatch):
+    monkeypatch.setattr(callers, "user_of", lambda *_: os.geteuid() + 1)
+    assert console.send(JOB).status == 200
+    assert console.send(f"{JOB}/letters/0:1").status == 401
+    assert "confidential" in console.send(f"{JOB}/letters/0:1", token=TOKEN).text
+
+
+def test_the_user_of_a_connection_is_known_while_it_is_open():
+    user = os.geteuid() or 65534
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.socket() as client:
+        os.fchown(client.fileno(), user, -1)
+        client.connect(server.getsockname())
+        ends = client.getsockname(), server.getsockname()
+        assert callers.user_of(*ends) == user
+        client.close()
+        assert callers.user_of(*ends) is None
 
 
 def test_off_loopback_payloads_and_messages_need_the_token(serve, finished, tmp_path):
