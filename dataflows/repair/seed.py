@@ -169,13 +169,19 @@ def _gather(job: Job, batches: Iterable[Batch], into: Index, signed: Index, seed
     fingerprinter = Fingerprinter(job.dedup, int(job.max_record_size))
     dedup = Deduplicator(job.dedup, into.find)
     matcher = Matcher(job.dedup, dedup) if job.dedup and job.dedup.near else None
+    # Where a row is a bare fingerprint, the index drops the copies by itself.
+    is_bare = row_width(job.dedup) == 2 and not matcher
     for whole in batches:
+        bare: list[bytes] = []
         for marked in fingerprinter.mark_slices(whole):
-            batch = marked.batch
-            candidates = dedup.candidates(marked.marks, batch.timestamps)
-            dedup.load(candidates)
+            batch, identities = marked.batch, marked.marks.identities
             seeded.read += len(batch.offsets)
             seeded.no_content += len(marked.marks.no_content)
+            if is_bare and not batch.faults and all(identities):
+                bare += filter(None, identities)
+                continue
+            candidates = dedup.candidates(marked.marks, batch.timestamps)
+            dedup.load(candidates)
             for index, offset in enumerate(batch.offsets):
                 is_broken = marked.docs[index] is None and batch.values[index] is not None
                 if is_broken or offset in batch.faults:
@@ -185,6 +191,7 @@ def _gather(job: Job, batches: Iterable[Batch], into: Index, signed: Index, seed
                     dedup.remember(candidates, index)
                     if matcher:
                         matcher.remember(candidates, index)
+        _keep(into, np.frombuffer(b"".join(bare), WORD).reshape(-1, 2))
         _keep(into, dedup.take())
         if matcher:
             _keep(signed, matcher.take())
@@ -226,8 +233,9 @@ def _news(rows: Rows, own: Fingerprints, dedup: Dedup, has_run: bool) -> Rows:
         return dict(zip(as_bytes(found[:, :2]), found.tolist(), strict=True))
 
     identities = as_bytes(rows[:, :2])
-    known = fetch(identities)
-    versions = version_identities(identities) if dedup.key and known else []
+    if not (known := fetch(identities)):
+        return rows
+    versions = version_identities(identities) if dedup.key else []
     met = fetch([version for version in versions if version])
     is_new = np.ones(len(rows), bool)
     for index, identity in enumerate(identities):
