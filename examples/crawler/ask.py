@@ -8,7 +8,7 @@ from urllib.request import Request, urlopen
 from headrace.dataflows import Job
 
 SERVER = os.environ.get("OPENSEARCH_URL", "http://127.0.0.1:9200")
-INDEX = os.environ.get("NAME", "crawler")
+INDEX = os.environ.get("JOB", "crawler")
 
 
 def post(path, body=None):

@@ -34,7 +34,7 @@ CRAWLS = {
     ],
 }
 
-topic = f"{os.environ.get('NAME', 'crawler')}.pages"
+topic = f"{os.environ.get('JOB', 'crawler')}.pages"
 with Sender(topic, os.environ.get("KAFKA_BROKERS", "127.0.0.1:9092")) as sender:
     for name, paragraphs in CRAWLS[sys.argv[1]]:
         url = f"https://example.org/{name}"

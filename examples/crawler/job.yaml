@@ -1,6 +1,6 @@
-name: ${NAME:-crawler}
+name: ${JOB:-crawler}
 kafka: {brokers: '${KAFKA_BROKERS:-127.0.0.1:9092}'}
-source: {type: kafka, topics: ['${NAME:-crawler}.pages']}
+source: {type: kafka, topics: ['${JOB:-crawler}.pages']}
 dedup:
   key: $key               # The page's URL. A new version replaces the old, and a tombstone deletes it.
   ignore: [fetched_at]    # Or every recrawl would look like a change.
@@ -14,7 +14,7 @@ steps:
 destinations:
   - type: opensearch
     url: ${OPENSEARCH_URL:-http://127.0.0.1:9200}
-    index: ${NAME:-crawler}
+    index: ${JOB:-crawler}
     settings: {index.knn: true}
     mappings:
       properties:
