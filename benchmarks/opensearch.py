@@ -32,6 +32,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.opensearch", description=__doc__)
     parser.add_argument("--documents", type=int, default=40_000)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--warm-ups", type=int, default=6, help="untimed runs on a new server")
     parser.add_argument("--helper", nargs=4, help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.helper:
@@ -42,9 +43,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, opensearch(full_speed=True) as url:
         _write(file := Path(folder, "in.jsonl"), given.documents)
         client = OpenSearch(url, timeout=600)
+        # Java takes three times the processor for the first run, and whoever came next would pay.
+        for _ in range(given.warm_ups):
+            _time("bulk", url, file, is_keyed=False)
         for case, (is_keyed, is_filled) in _CASES.items():
             times: dict[str, list[float]] = {name: [] for name in _CONTENDERS}
-            # A first run warms the server up and fills the index; then each round starts elsewhere.
+            # A first run fills the index; then each round starts elsewhere.
             turns = [_CONTENDERS[(n + n // 3) % 3] for n in range(3 * given.rounds)]
             for turn, name in enumerate(["bulk", *turns]):
                 if not (turn and is_filled):

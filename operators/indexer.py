@@ -12,6 +12,7 @@ from headrace.connectors.destination import Delivery, Index
 from headrace.core import pauses
 from headrace.core.document import Document
 from headrace.core.errors import InvalidRecord
+from headrace.core.fields import in_envelope
 from headrace.core.identity import SIZE, Dedup, Identifier
 from headrace.operators.processor import Processor
 from headrace.operators.router import Prepared
@@ -34,6 +35,8 @@ class Indexer:
     def __init__(self, index: Index, dedup: Dedup | None, processor: Processor) -> None:
         self._index, self._processor = index, processor
         self._by_key = Identifier(dedup) if dedup and dedup.key else None
+        named_by = [dedup.key, *dedup.scope] if dedup and dedup.key else []
+        self._reads_data = not all(map(in_envelope, named_by))
         self._staged: list[Staged] = []
         self._bytes = 0
         self._sent: deque[tuple[list[Staged], Future[dict[int, Exception]]]] = deque()
@@ -80,7 +83,12 @@ class Indexer:
         work, index, outputs = staged.pending.work, staged.pending.index, staged.prepared.for_index
         value, identity = work.batch.values[index], work.own.identities[index]
         if identity and self._by_key:
-            doc = staged.docs[0] if value is None else self._processor.restore(work, index)
+            if value is None:
+                doc = staged.docs[0]
+            elif self._reads_data and self._processor.runner.changes_data:
+                doc = self._processor.restore(work, index)
+            else:  # Decoding it again would take a seventh of the worker's time.
+                doc = work.batch.document(index, staged.docs[0].data)
             name, key = self._by_key.name(doc, is_tombstone=value is None)
             return Delivery(name, outputs, key)
         if value is None:

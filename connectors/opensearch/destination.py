@@ -56,7 +56,7 @@ class OpenSearchDestination(Connection, DatasetDestination):
     """The records at which a request is sent. A quiet job sends at once."""
     batch_size: Annotated[ByteSize, Field(ge=1024)] = ByteSize(5 * 1024 * 1024)
     """The bytes at which a request is sent."""
-    concurrency: Annotated[int, Field(ge=1, le=64)] = 2
+    concurrency: Annotated[int, Field(ge=1, le=64)] = 4
     """Requests under way at once, in each worker."""
 
     def __str__(self) -> str:

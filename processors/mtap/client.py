@@ -15,6 +15,7 @@ from headrace.processors.http.rotation import Rotation
 from headrace.processors.mtap.events import Event, Events, plain
 from headrace.processors.mtap.messages import from_struct
 from headrace.processors.mtap.service import Service
+from headrace.processors.rules.paths import put
 
 if TYPE_CHECKING:
     from headrace.processors.mtap.step import MtapStep
@@ -48,13 +49,13 @@ class Client:
             doc.notes = notes = Notes()
             created = self._process(event, params, notes)
             for document, field in settings.documents_to.items():
-                _put(doc.data, field, self._fetch_text(event, document))
+                put(doc.data, field, self._fetch_text(event, document))
             labels = self._fetch_labels(event, created)
         doc.labels.update(labels)
         if settings.result_to:
-            _put(doc.data, settings.result_to, plain(notes.result))
+            put(doc.data, settings.result_to, plain(notes.result))
         if settings.labels_to:
-            _put(doc.data, settings.labels_to, msgspec.to_builtins(labels))
+            put(doc.data, settings.labels_to, msgspec.to_builtins(labels))
 
     def check(self) -> None:
         faults = []
@@ -132,12 +133,3 @@ class Client:
             if document in places:
                 labels.setdefault(name, []).extend(event.labels(document, name, places[document]))
         return labels
-
-
-def _put(data: dict[str, Any], path: str, value: object) -> None:
-    *parents, last = [path] if path in data else path.split(".")
-    for parent in parents:
-        data = data.setdefault(parent, {})
-        if not isinstance(data, dict):
-            raise InvalidRecord(f"cannot set the field {path!r}, since {parent!r} is not an object")
-    data[last] = value

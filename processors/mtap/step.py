@@ -51,7 +51,7 @@ class MtapStep(Step):
     documents_to: dict[str, DataField] = {}
     """A field for the text of each document that the processors add. Its labels come too."""
 
-    concurrency: PositiveInt = 4
+    concurrency: PositiveInt = 10
     """Documents under way at once, in each worker."""
     batch: None = None
     """Not taken: each document is an event of its own."""
