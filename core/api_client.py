@@ -9,7 +9,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from headrace.core import codec, secrets, usage, web
+from headrace.core import codec, usage, web
 from headrace.core.api_settings import ApiSettings
 from headrace.core.errors import ConfigError, ErrorInfo, StepError
 from headrace.core.pauses import Wait
@@ -141,8 +141,7 @@ class ApiClient(Generic[R]):
         return reply
 
     async def _post(self, body: bytes) -> tuple[aiohttp.ClientResponse, bytes]:
-        # The step's `concurrency` already bounds the connections.
-        self._session = self._session or web.session(aiohttp.TCPConnector(limit=0))
+        self._session = self._session or web.session()
         try:
             async with self._session.post(
                 self._url, data=body, headers=self._headers, allow_redirects=False
@@ -158,9 +157,9 @@ class ApiClient(Generic[R]):
             try:
                 return self._decode(body)
             except (ValueError, RecursionError) as error:
-                said = f"did not answer as an OpenAI-compatible endpoint ({error}): {_quote(body)}"
-                raise self.fault("ProtocolError", said) from None
-        said = f"answered {status} ({_quote(body)}). {_ADVICE.get(status, '')}".rstrip()
+                said = f"did not answer as an OpenAI-compatible endpoint ({error})"
+                raise self.fault("ProtocolError", f"{said}: {web.excerpt(body)}") from None
+        said = f"answered {status} ({web.excerpt(body)}). {_ADVICE.get(status, '')}".rstrip()
         # OpenAI's answer to one request that is over the limit for a whole minute.
         if status in _MAYBE_THE_DOCUMENT or (status == 429 and "request too large" in said.lower()):
             raise _Refused(self.fault("HttpError", said).info)
@@ -172,9 +171,3 @@ class ApiClient(Generic[R]):
             )
             raise Wait(seconds, f"the endpoint asks to wait: {self.address} {said}")
         raise self.fault("HttpError", said)
-
-
-def _quote(body: bytes) -> str:
-    # Masked before it is cut, or half a secret would get through.
-    text = secrets.redact(body[: 64 << 10].decode(errors="replace"))
-    return " ".join(text.split())[:300] or "no text"

@@ -1,6 +1,7 @@
 """What every client of other people's web servers needs: limits, manners and plain words."""
 
 import asyncio
+import re
 import time
 from datetime import UTC
 from email.utils import parsedate_to_datetime
@@ -8,11 +9,17 @@ from importlib.metadata import version
 
 import aiohttp
 
+from headrace.core import secrets
+
 USER_AGENT = f"Headrace/{version('headrace')}"
 REDIRECTS = (301, 302, 303, 307, 308)
 MOST_REDIRECTS = 10
+ERROR_BYTES = 64 << 10
+"""How much of a refusal is worth reading."""
 
 _LONGEST_WAIT = 86_400.0
+_EXCERPT = 300
+_TAGS = re.compile(r"</?[a-zA-Z!?][^<>]*>")
 
 
 class Pace:
@@ -38,11 +45,13 @@ class Pace:
             self.hold(self.interval)
 
 
-def session(connector: aiohttp.TCPConnector | None = None) -> aiohttp.ClientSession:
-    """It keeps no cookies, and leaves time limits to the caller."""
+def session(
+    connector: aiohttp.TCPConnector | None = None, connect_seconds: float | None = None
+) -> aiohttp.ClientSession:
+    """It keeps no cookies, and leaves the limits on time and on connections to the caller."""
     return aiohttp.ClientSession(
-        connector=connector,
-        timeout=aiohttp.ClientTimeout(total=None),
+        connector=connector or aiohttp.TCPConnector(limit=0),
+        timeout=aiohttp.ClientTimeout(total=None, connect=connect_seconds),
         cookie_jar=aiohttp.DummyCookieJar(),
         headers={"User-Agent": USER_AGENT},
     )
@@ -56,6 +65,15 @@ async def read_body(response: aiohttp.ClientResponse, limit: int) -> bytes:
         if len(body) > limit:
             break
     return bytes(body)
+
+
+def excerpt(body: bytes) -> str:
+    """The start of a body, on one line, to quote in a message."""
+    # Masked before it is cut, or half a secret would get through.
+    text = secrets.redact(body[:ERROR_BYTES].decode(errors="replace"))
+    if text.lstrip().startswith("<"):
+        text = _TAGS.sub(" ", text)
+    return " ".join(text.split())[:_EXCERPT] or "no text"
 
 
 def is_passing(status: int) -> bool:
@@ -78,6 +96,10 @@ def retry_after(response: aiohttp.ClientResponse) -> float:
 
 def explain(error: Exception) -> str:
     """Why an exchange failed. aiohttp's own words may quote the URL, credentials included."""
+    if isinstance(error, aiohttp.ConnectionTimeoutError):
+        return "did not accept a connection in time"
+    if isinstance(error, aiohttp.ClientSSLError):
+        return f"cannot be reached over TLS: {error.os_error}"
     if isinstance(error, aiohttp.ClientConnectorError):
         return f"cannot be reached: {error.os_error}"
     if isinstance(error, TimeoutError):

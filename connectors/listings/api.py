@@ -2,14 +2,14 @@
 
 import logging
 import re
-from base64 import b64encode
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import parse_qs, unquote, urljoin, urlsplit
+from urllib.parse import parse_qs, urljoin, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from headrace.connectors.listings.pages import Credentials, Cursor, Page, Record, Reply, Request
 from headrace.connectors.listings.source import ListingSource, Secret
+from headrace.core import urls
 from headrace.core.fields import MISSING, lookup, without
 from headrace.core.settings import Settings, problem
 
@@ -103,16 +103,15 @@ class ApiSource(ListingSource):
 
     def credentials(self) -> Credentials:
         params = {name: values[-1] for name, values in self._params(are_secret=True).items()}
-        headers, parts = dict(self.headers), urlsplit(self.url)
+        headers = dict(self.headers)
         if self.token:
             headers["Authorization"] = f"Bearer {self.token}"
-        elif parts.username is not None:
-            login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-            headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
+        elif login := urls.login(self.url):
+            headers["Authorization"] = login
         return Credentials({**params, **self.secret_params}, headers)
 
     def request(self, cursor: Cursor) -> Request:
-        paging, parts = self.paging, urlsplit(self.url)
+        paging = self.paging
         if paging.type == "link" and cursor:
             return Request(str(cursor))
         params: dict[str, Any] = self._params(are_secret=False)
@@ -126,8 +125,7 @@ class ApiSource(ListingSource):
             params[name] = int(cursor) // self.page_size + first
         elif paging.type == "cursor":
             params[name] = cursor or paging.first
-        bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="")
-        return Request(bare.geturl(), params)
+        return Request(urls.without_login(self.url)._replace(query="").geturl(), params)
 
     def parse(self, reply: Reply, cursor: Cursor) -> Page:
         body, is_first = reply.json(), cursor == self.first

@@ -23,9 +23,6 @@ if TYPE_CHECKING:
     from headrace.connectors.listings.source import ListingSource
 
 _STALE = (400, 404, 409, 410, 422)
-_ERROR_BYTES = 64 << 10
-_EXCERPT = 300
-_TAGS = re.compile(r"<[^<>]*>")
 
 
 class Client:
@@ -64,8 +61,8 @@ class Client:
                 raise TypeError("its cursor is neither text nor a whole number")
         except (*UNREADABLE, SyntaxError, MalformedPage) as error:  # XML raises SyntaxError.
             cause = f"{error} is missing" if isinstance(error, KeyError) else error
-            said = f"{source} sent a malformed page: {cause}. It reads: {_excerpt(reply.body)}"
-            raise MalformedPage(secrets.redact(said)) from None
+            said = f"{source} sent a malformed page: {cause}. It reads: "
+            raise MalformedPage(secrets.redact(said) + web.excerpt(reply.body)) from None
         return page
 
     async def _follow(self, url: URL, cursor: Cursor) -> Reply:
@@ -117,14 +114,14 @@ class Client:
                 allow_redirects=False,
             ) as response,
         ):
-            limit = source.max_page_bytes if response.status < 300 else _ERROR_BYTES
+            limit = source.max_page_bytes if response.status < 300 else web.ERROR_BYTES
             body = await web.read_body(response, limit)
         self.pace.hold(max(web.retry_after(response), _announced_interval(response)))
         return response, body
 
     def _refusal(self, response: aiohttp.ClientResponse, body: bytes, cursor: Cursor) -> Exception:
         source, status = self._source, response.status
-        said = f"{source} answered {status} ({_excerpt(body)})"
+        said = f"{source} answered {status} ({web.excerpt(body)})"
         # Some services say "slow down" with 403.
         if web.is_passing(status) or (status == 403 and web.retry_after(response)):
             asked = web.retry_after(response)
@@ -142,9 +139,3 @@ def _announced_interval(response: aiohttp.ClientResponse) -> float:
     if re.fullmatch(r"[1-9]\d{0,8}/\d{1,4}", f"{limit}/{span}"):
         return int(span) / int(limit)
     return 0.0
-
-
-def _excerpt(body: bytes) -> str:
-    # Masked before it is cut, or half a secret would get through.
-    text = secrets.redact(body[:_ERROR_BYTES].decode(errors="replace"))
-    return " ".join(_TAGS.sub(" ", text).split())[:_EXCERPT] or "no text"

@@ -9,7 +9,6 @@ from contextlib import aclosing, closing
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, ByteSize, Field, PositiveInt, model_validator
 
@@ -25,7 +24,7 @@ from headrace.connectors.listings.pages import (
 )
 from headrace.connectors.listings.spool import Spool
 from headrace.connectors.source import NOTHING, Reader, Source, Split
-from headrace.core import secrets
+from headrace.core import secrets, urls
 from headrace.core.errors import SourceError
 from headrace.core.settings import Names, Seconds, problem
 from headrace.core.step import RetryPolicy
@@ -33,16 +32,7 @@ from headrace.state.entries import Position, Progress, SplitEntry
 
 Order = Literal["any", "newest_first", "oldest_first"]
 
-
-def _check_url(url: str) -> str:
-    # No message quotes the URL, which may hold a key.
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("should be a URL that starts with https:// or http://")
-    return url
-
-
-Url = Annotated[str, AfterValidator(_check_url)]
+Url = Annotated[str, AfterValidator(urls.check)]
 Secret = Annotated[
     str | None, AfterValidator(lambda text: text and text.strip()), Field(repr=False)
 ]
@@ -117,8 +107,8 @@ class ListingSource(Source):
         return type(self).__name__.removesuffix("Source").lower()
 
     def __str__(self) -> str:
-        parts = urlsplit(self.url)
-        return f"the listing at {parts.netloc.rpartition('@')[2]}{parts.path}"
+        bare = urls.without_login(self.url)
+        return f"the listing at {bare.netloc}{bare.path}"
 
     @property
     def is_endless(self) -> bool:

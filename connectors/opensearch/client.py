@@ -12,6 +12,7 @@ from yarl import URL
 
 from headrace.connectors.opensearch import faults
 from headrace.connectors.opensearch.connection import Connection
+from headrace.core import web
 from headrace.core.errors import DestinationError
 
 Result = TypeVar("Result")
@@ -102,10 +103,8 @@ class Client:
             return (
                 f"has a certificate that is not trusted: {error.certificate_error}. See `ca_file`"
             )
-        if isinstance(error, aiohttp.ClientConnectorError):
-            return f"cannot be reached: {error.os_error}"
-        if isinstance(error, aiohttp.ConnectionTimeoutError):
-            return f"did not accept a connection within {_CONNECT_SECONDS} s"
+        if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            return web.explain(error)
         if isinstance(error, TimeoutError):
             return f"did not answer within {self._seconds:g} s (`timeout`)"
         hint = "If it always does, it may want https, or a `cert_file`"

@@ -1,26 +1,20 @@
 """The settings that say where a cluster is, and who we are to it."""
 
 import ssl
-from base64 import b64encode
 from typing import Annotated, Self
-from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from headrace.core import secrets
+from headrace.core import secrets, urls
 from headrace.core.settings import LocalPath, Seconds, Settings, as_list, problem
 
 
 def _check_node(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        has_host = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        if has_host and not (parts.query or parts.fragment):
-            return url
-    except ValueError:
-        pass
-    # The URL is not quoted, as it may hold a password.
-    raise ValueError("should be like https://HOST:9200. Give a password as `password`.")
+    parts = urlsplit(urls.check(url))
+    if parts.query or parts.fragment:
+        raise ValueError("should be like https://HOST:9200. Give a password as `password`.")
+    return url
 
 
 Node = Annotated[str, AfterValidator(_check_node)]
@@ -64,9 +58,8 @@ class Connection(Settings):
     def nodes(self) -> list[tuple[str, dict[str, str]]]:
         """Each node's address, which is safe to show, and the headers to send there."""
         found = []
-        for parts in map(urlsplit, self.url):
-            address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/")
-            proof = self._authorization(parts)
+        for url in self.url:
+            address, proof = urls.without_login(url).geturl().rstrip("/"), self._authorization(url)
             secrets.notice("authorization", proof)
             found.append((address, {"Authorization": proof} if proof else {}))
         return found
@@ -83,10 +76,7 @@ class Connection(Settings):
             context.load_cert_chain(self.cert_file, self.key_file, self.key_password or "")
         return context
 
-    def _authorization(self, url: SplitResult) -> str | None:
+    def _authorization(self, url: str) -> str | None:
         if self.api_key:
             return f"ApiKey {self.api_key}"
-        user = self.username or unquote(url.username or "")
-        password = self.password or unquote(url.password or "")
-        secrets.notice("password", password)
-        return f"Basic {b64encode(f'{user}:{password}'.encode()).decode()}" if user else None
+        return urls.basic(self.username, self.password or "") if self.username else urls.login(url)

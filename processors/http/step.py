@@ -7,10 +7,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PositiveInt, model_validator
 
-from headrace.core import codec
+from headrace.core import codec, urls
 from headrace.core.settings import Seconds, as_list, problem
 from headrace.core.step import Step
-from headrace.processors.http.endpoint import check_url
 from headrace.processors.http.protocol import WRITE_ERRORS
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -25,7 +24,7 @@ def _header_value(value: str) -> str:
 
 
 HeaderValue = Annotated[str, AfterValidator(_header_value)]
-Urls = Annotated[list[Annotated[str, AfterValidator(check_url)]], BeforeValidator(as_list)]
+Urls = Annotated[list[Annotated[str, AfterValidator(urls.check)]], BeforeValidator(as_list)]
 
 
 class HttpStep(Step):

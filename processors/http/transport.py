@@ -4,13 +4,10 @@ import asyncio
 
 import aiohttp
 
-from headrace.core import secrets
-from headrace.core.web import read_body
+from headrace.core import web
 from headrace.processors.http.endpoint import Endpoint
 
 _LONGEST_CONNECT = 5.0
-_ERROR_BYTES = 64 << 10
-_EXCERPT = 300
 
 # Only these can be about what was sent. Any other status would meet every document alike.
 _ABOUT_DOCUMENTS = (400, 422)
@@ -37,23 +34,22 @@ class Transport:
 
     async def post(self, endpoint: Endpoint, body: bytes, deadline: float) -> bytes:
         """The body of a 200 reply. Raises StepError, TooLarge, or TimeoutError at the deadline."""
-        session = self._session = self._session or self._connect()
+        session = self._session = self._session or web.session(None, self._connect_seconds)
         async with asyncio.timeout_at(deadline):
             try:
                 async with session.post(
                     endpoint.url, data=body, headers=endpoint.headers, allow_redirects=False
                 ) as response:
                     status = response.status
-                    limit = self._max_reply if status == 200 else _ERROR_BYTES
-                    reply = await read_body(response, limit)
+                    limit = self._max_reply if status == 200 else web.ERROR_BYTES
+                    reply = await web.read_body(response, limit)
             except (aiohttp.ClientError, OSError) as error:
-                raise endpoint.fault("ConnectionError", _explain(error)) from None
+                said = f"{web.explain(error)}. Is it running, at the step's `url`?"
+                raise endpoint.fault("ConnectionError", said) from None
         if status == 413:
             raise TooLarge("refused the document as too large. Raise the server's limit.")
         if status != 200:
-            # Masked before it is cut, or half a secret would get through.
-            said = " ".join(secrets.redact(reply.decode(errors="replace")).split())[:_EXCERPT]
-            message = f"answered {status} ({said or 'no text'}). {_ADVICE.get(status, '')}"
+            message = f"answered {status} ({web.excerpt(reply)}). {_ADVICE.get(status, '')}"
             raise endpoint.fault("HttpError", message.rstrip(), status not in _ABOUT_DOCUMENTS)
         if len(reply) > limit:
             raise TooLarge(f"answered with more than {limit:,} bytes. Raise `max_reply`.")
@@ -62,24 +58,3 @@ class Transport:
     async def close(self) -> None:
         if self._session:
             await self._session.close()
-
-    def _connect(self) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(
-            # The step's `concurrency` already bounds the connections.
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(total=None, connect=self._connect_seconds),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            trust_env=False,
-        )
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, aiohttp.ConnectionTimeoutError):
-        return "did not accept a connection in time. Is it running?"
-    if isinstance(error, aiohttp.ClientSSLError):
-        return f"cannot be reached over TLS: {error.os_error}"
-    if isinstance(error, aiohttp.ClientConnectorError):
-        return f"cannot be reached: {error.os_error}. Is it running?"
-    if isinstance(error, aiohttp.ClientResponseError):
-        return "did not answer in HTTP. Check the step's `url`."
-    return f"broke off the call: {type(error).__name__}: {error}"

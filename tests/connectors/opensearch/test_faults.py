@@ -224,7 +224,7 @@ def test_what_cannot_work_is_refused_at_the_start(opensearch, build, context):
         ({"index": "Papers"}, "lower case"),
         ({"index": "papers*"}, "lower case"),
         ({"index": "_all"}, "lower case"),
-        ({"url": f"job:{PASSWORD}@localhost:9200"}, "https://HOST:9200"),
+        ({"url": f"job:{PASSWORD}@localhost:9200"}, "https://HOST:"),
         ({"username": "job"}, "both"),
         ({"username": "job", "password": PASSWORD, "api_key": "aWQ6a2V5"}, "Keep one"),
     ],
