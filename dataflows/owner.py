@@ -4,7 +4,7 @@ import logging
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from headrace.connectors import plans
 from headrace.connectors.source import Shape, Split
@@ -89,8 +89,12 @@ class Owner:
         for number in set(map(str, range(workers))) - set(known):
             known[number] = Worker()
             commit.entries[f"worker/{number}"] = entries.encode(known[number])
-        for output in job.outputs:
+        *others, letters = job.outputs
+        for output in others:
             commit.entries |= output.prepare(context, stored, workers, shape).entries
+        # A dead letter waits for a person, which may take longer than the broker's retention.
+        kept = replace(shape, topic_config={**shape.topic_config, "retention.ms": "-1"})
+        commit.entries |= letters.prepare(context, stored, workers, kept).entries
         self._ledger.commit(commit)
         lanes = min(workers, most_lanes(job.dedup))
         discard_indexes(job.state_folder, [shards_of_lane(n, lanes) for n in range(lanes)])

@@ -3,8 +3,9 @@ import socket
 import psutil
 
 from devtools.kafka import Broker
+from headrace.dataflows import Job
 from tests.support.kafka import Kafka
-from tests.support.project import wait_for
+from tests.support.project import counts, wait_for
 
 
 def test_a_pending_record_that_has_expired_becomes_a_letter_with_its_place(project, kafka):
@@ -58,3 +59,27 @@ def test_a_job_that_waits_for_a_schema_registry_stops_when_told(project, kafka):
         wait_for(lambda: "Paused by the subject" in process.log.read_text())
         assert not project.finish(process)["complete"]
     assert "did not drain in time" not in process.log.read_text()
+
+
+def test_an_endless_job_does_not_take_its_first_record_for_bad_unseen(project, kafka):
+    kafka.create(kafka.source)
+    kafka.send([{"n": 0}])
+    source = """
+        def step(doc):
+            if not os.path.exists("up"):
+                raise Retry
+    """
+    process = project.job(**kafka.job()).step(source, retry={"delay": 0}).start()
+    wait_for(lambda: "likely outage" in process.log.read_text())
+    (project.folder / "up").touch()
+    wait_for(kafka.read)
+    assert counts(project.finish(process)) == {"delivered": 1}
+
+
+def test_a_topic_made_for_dead_letters_keeps_them(project, kafka):
+    kafka.create(kafka.source)
+    job = Job.from_yaml(project.job(**kafka.job()).file)
+    project.run()
+    cluster = job.connect()[0].kafka
+    assert cluster.configs(kafka.dead)["retention.ms"] == "-1"
+    assert cluster.configs(kafka.out)["retention.ms"] != "-1"
