@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
-from headrace.core.errors import ErrorInfo
+from headrace.core.errors import ErrorInfo, Stage
 from headrace.core.outcomes import Counts
 from headrace.core.settings import Settings
 
@@ -31,23 +31,21 @@ class Ceiling:
         self._settings, self._counts = settings, counts
         self._floor = -(-settings.floor // lanes)
         self._before = counts.read, counts.duplicate
-        self._failures: deque[tuple[int, int, ErrorInfo]] = deque()
+        self._failures: deque[tuple[int, int, tuple[Stage, str | None, str], str]] = deque()
         self._total = 0
 
     def note(self, error: ErrorInfo) -> str | None:
         """Take a dead letter that has been counted. Returns why to stop, if it is one too many."""
         settings, counts, failures = self._settings, self._counts, self._failures
         self._total += 1
-        # The stack is dropped: twenty thousand of them would be much to hold.
-        brief = ErrorInfo(
-            type=error.type, message=error.message[:200], stage=error.stage, step=error.step
-        )
-        failures.append((counts.read, counts.duplicate, brief))
+        # Not the error itself: twenty thousand stacks would be much to hold.
+        cause = error.stage, error.step, error.type
+        failures.append((counts.read, counts.duplicate, cause, error.message[:200]))
         start = max(counts.read - _WINDOW_IN_FLOORS * self._floor, self._before[0])
         while failures[0][0] <= start:
             self._before = failures.popleft()[:2]
         # The counts are known only at failures, so take the duplicates between two as even.
-        (read_then, copies_then), (read_next, copies_next, _) = self._before, failures[0]
+        (read_then, copies_then), (read_next, copies_next, _, _) = self._before, failures[0]
         copies_then += (copies_next - copies_then) * (start - read_then) // (read_next - read_then)
         read, copies = counts.read - start, counts.duplicate - copies_then
 
@@ -58,9 +56,9 @@ class Ceiling:
             found = f"{len(failures):,} of the last {read:,} records failed"
         else:
             return None
-        causes = Counter((error.stage, error.step, error.type) for _, _, error in failures)
-        leading, times = causes.most_common(1)[0]
-        example = next(e for _, _, e in failures if (e.stage, e.step, e.type) == leading)
+        leading, times = Counter(each[2] for each in failures).most_common(1)[0]
+        message = next(each[3] for each in failures if each[2] == leading)
+        example = ErrorInfo(stage=leading[0], step=leading[1], type=leading[2], message=message)
         return (
             f"{found}. The leading cause, {times:,} times, is in {example}. Mend that, and "
             "take the dead letters again with `headrace dlq redrive`; or raise failure_ceiling."

@@ -87,7 +87,7 @@ class StoredMemory(Memory):
         except BaseException:
             state.close()
             raise
-        self._is_bare = width == 2
+        self._has_bare_rows = width == 2
         """A row is only a fingerprint, so to be known is to be a copy."""
         self._is_all_cached = not state.number
         self._is_committing = False
@@ -100,12 +100,12 @@ class StoredMemory(Memory):
             content = row[SIZE : 2 * SIZE] if self._is_keyed else b""
             when = int.from_bytes(row[-8:], "little") if self._horizon else 0
             self.stored = {identity: (content, when)}
-        return self._is_bare or self.is_copy(marked, 0)
+        return self._has_bare_rows or self.is_copy(marked, 0)
 
     def keep(self, marked: Candidates) -> None:
         if not (row := marked.identities[0]):
             return
-        if self._is_bare:
+        if self._has_bare_rows:
             self.recent[row] = _DELIVERED
         else:
             self.remember(marked, 0)

@@ -2,15 +2,8 @@ import uuid
 
 import pytest
 
-from devtools.registry import schema_registry
 from tests.connectors.kafka.formats.support import Topic
 from tests.support.relay import Relay
-
-
-@pytest.fixture(scope="session")
-def registry_url():
-    with schema_registry() as url:
-        yield url
 
 
 @pytest.fixture
