@@ -158,7 +158,7 @@ _SYNONYMS = {"str": "string", "int": "integer", "float": "number", "bool": "bool
 
 
 class Cast(FieldTransform):
-    """Changes the type. It never rounds: `"12.0"` is an integer, and `"12.5"` and `""` fail."""
+    """Changes the type, keeping every digit: `"12.0"` is an integer; `"12.5"` and `""` fail."""
 
     to: Literal["string", "integer", "number", "boolean", "str", "int", "float", "bool"]
     """Booleans are `true`, `t`, `yes`, `y`, `on`, `1` and their opposites, in any case."""
