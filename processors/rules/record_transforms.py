@@ -29,14 +29,18 @@ class Concat(RecordTransform):
         parts = [code.variable() for _ in self.fields]
         for field, part in zip(self.fields, parts, strict=True):
             code.read(field, into=part)
-        fragment = """
-            try:
-                value = $separator.join($parts)
-            except TypeError:
-                value = $join_any($parts)
-        """
+        plain, joined = code.expression("True"), code.expression("")
+        for part in parts:
+            fragment = "$plain and (type($part) is str or type($part) is int)"
+            plain = code.expression(fragment, plain=plain, part=part)
+            piece = "$joined{$separator}{$part}" if joined.source else "{$part}"
+            joined = code.expression(piece, joined=joined, separator=self.separator, part=part)
         code.add(
-            fragment, separator=self.separator, parts=code.tuple_of(parts), join_any=self._join
+            "value = f'$joined' if $plain else $join_any($parts)",
+            joined=joined,
+            plain=plain,
+            join_any=self._join,
+            parts=code.tuple_of(parts),
         )
         with code.block("if value is not MISSING:"):
             code.write(self.target)

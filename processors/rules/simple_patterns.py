@@ -7,7 +7,6 @@ is known. On ASCII text it also means the same to the standard library's quicker
 
 import math
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 _MAX_STEPS = 5_000_000
@@ -24,9 +23,9 @@ _RESERVED = re.compile(r"--|&&|~~|\|\|")
 
 
 class Shortcut(NamedTuple):
-    search: Callable[[str], object]
+    pattern: re.Pattern[str]
     longest: int
-    """`search` is only for ASCII text of up to this length."""
+    """`pattern` is only for ASCII text of up to this length."""
 
 
 def shortcut(source: str) -> Shortcut | None:
@@ -43,7 +42,7 @@ def shortcut(source: str) -> Shortcut | None:
         paths = length * math.prod(_ways(piece, length) for piece in pieces)
         if paths * (length + len(pieces)) <= _MAX_STEPS:
             try:
-                return Shortcut(re.compile(f"(?a{flags[1] or ''}){body}").search, length)
+                return Shortcut(re.compile(f"(?a{flags[1] or ''}){body}"), length)
             except (re.error, OverflowError):
                 return None
     return None

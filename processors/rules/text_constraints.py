@@ -162,7 +162,7 @@ class Regex(TextConstraint):
         if quick := shortcut(pattern.compiled.pattern):
             fragment = "($quick(text) if len(text) <= $longest and text.isascii() else $bounded)"
             matches = code.expression(
-                fragment, quick=quick.search, longest=quick.longest, bounded=matches
+                fragment, quick=quick.pattern.search, longest=quick.longest, bounded=matches
             )
         passes = matches if self.match else code.expression("not $matches", matches=matches)
         self.emit_test(code, field, passes, self.message or usual, pattern=self.pattern)

@@ -12,7 +12,11 @@ from headrace.processors.rules.code import Code
 from headrace.processors.rules.field_transforms import emit_conversion, on_items
 from headrace.processors.rules.patterns import DEFAULT_TIMEOUT, PatternText, Timeout, user_pattern
 from headrace.processors.rules.plugin import FieldTransform
+from headrace.processors.rules.simple_patterns import shortcut
 from headrace.processors.rules.values import kind_of
+
+# Beyond this many characters, the bounded engine makes up for starting its clock.
+_SHORT = 256
 
 NotEmpty = Annotated[str, Field(min_length=1)]
 
@@ -136,4 +140,10 @@ class Replace(FieldTransform):
         if self.pattern is None:
             return methodcaller("replace", self.search, self.replacement)
         pattern = user_pattern(self.pattern, self.timeout)
-        return partial(pattern.replace, pattern.template(self.replacement))
+        bounded = partial(pattern.replace, template := pattern.template(self.replacement))
+        if not (quick := shortcut(pattern.compiled.pattern)):
+            return bounded
+        sub, longest = quick.pattern.sub, min(quick.longest, _SHORT)
+        return lambda text: (
+            sub(template, text) if len(text) <= longest and text.isascii() else bounded(text)
+        )
