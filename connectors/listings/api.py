@@ -2,6 +2,7 @@
 
 import logging
 import re
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qs, urljoin, urlsplit
 
@@ -21,9 +22,15 @@ _HEADER = "$headers."
 
 def _as_texts(given: object) -> list[str]:
     values = given if isinstance(given, list) else [given]
-    if not all(isinstance(value, str | int | float) or hasattr(value, "year") for value in values):
+    if not all(isinstance(value, str | int | float | date) for value in values):
         raise ValueError("should be text, a number, a date, or a list of them")
-    return [str(value).lower() if isinstance(value, bool) else str(value) for value in values]
+    return list(map(_as_text, values))
+
+
+def _as_text(value: str | float | date) -> str:
+    if isinstance(value, date):  # YAML read it from ISO 8601, which `str` does not write.
+        return value.isoformat().replace("+00:00", "Z")
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 _Plain = str | float | bool

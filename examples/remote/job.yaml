@@ -1,4 +1,4 @@
-# Start both processors first; README.md has the commands.
+# Start both processors first, as `run` does.
 name: remote-example
 source: {type: file, path: notes.jsonl}
 steps:

@@ -12,10 +12,8 @@ steps:
   - {type: chunk, field: abstract, size: 30}
   # EMBED=true adds semantic and hybrid search. It fetches a model of 90 MB, once.
   - type: embed
-    fields: [title, abstract]
     enabled: ${EMBED:-false}
 destinations:
   - type: search
     path: index
-    fields: [title, abstract]
     facets: [metadata.topics, metadata.year]

@@ -82,3 +82,13 @@ def test_the_default_size_is_what_the_default_model_sees():
 def test_large_other_fields_are_not_repeated_without_bound():
     said = chunks({"html": "x" * 1_000_000, "text": "a " * 300}, size=1)
     assert "each of 300 chunks would repeat 1,000,023 bytes" in said
+
+
+def test_a_compacted_topic_is_not_given_chunks_that_it_would_lose(project, kafka):
+    kafka.create(kafka.source)
+    kafka.create(kafka.out, config={"cleanup.policy": "compact"})
+    kafka.send([{"text": "one two"}, {"text": "one"}], key=b"k")
+    project.job(**kafka.job(), dedup={"key": "$key"}, steps=[{"type": "chunk", "size": 1}])
+    assert project.run("--drain") == {"delivered": 1, "dead_lettered": 1}
+    assert [doc["chunk"]["count"] for doc in kafka.read()] == [1]
+    assert "compacted" in kafka.letters()[0][1]["exception.message"]

@@ -6,6 +6,7 @@ import pytest
 
 from headrace.connectors.listings.pages import MalformedPage
 from headrace.core import InvalidRecord, Skip, SourceError
+from headrace.dataflows import Job
 from tests.connectors.listings.service import papers
 
 
@@ -163,3 +164,11 @@ def test_a_wrong_path_for_the_cursor_is_no_quiet_end(listing, caplog):
     paging = {"type": "cursor", "size_param": "size", "next": "nxt"}
     listing("cursor", paging=paging, total=None).run()
     assert "has no nxt" in caplog.text
+
+
+def test_a_time_among_the_params_is_sent_as_it_was_written(project):
+    written = "{type: api, url: 'http://a.test', paging: {type: page}, params: {since: %s}}"
+    out = "{type: file, path: out.jsonl}"
+    for time in ("2024-01-31T10:00:00Z", "2024-01-31T10:00:00+02:00", "2024-01-31"):
+        project.file.write_text(f"name: a\nsource: {written % time}\ndestinations: [{out}]")
+        assert Job.from_yaml(project.file).source.request(0).params["since"] == [time]

@@ -61,6 +61,15 @@ def test_steps_give_semantic_search_with_no_more_settings(project, endpoint):
     assert (data["id"], data["text"], "meaning" in data) == (7, "a new turbine", False)
 
 
+def test_a_step_that_changes_the_key_field_does_not_change_the_id(project):
+    project.write([{"id": "a", "text": "old mill"}, {"id": "a", "text": "new mill"}])
+    rename = {"type": "rules", "transforms": {"field": {"id": [{"plugin": "case", "to": "upper"}]}}}
+    project.job(dedup={"key": "id"}, steps=[rename], destinations=[INDEX]).run()
+    with open_searcher(dataflows.Job.from_yaml(project.file)) as searcher:
+        [hit] = searcher.search("mill").hits
+    assert (hit.id, hit.data) == ("a", {"id": "A", "text": "new mill"})
+
+
 def test_a_dataset_drops_what_its_source_has_dropped(project):
     job = dataflows.Job.from_yaml(project.job(mode="snapshot", destinations=[INDEX]).file)
     with open_searcher(job) as searcher:

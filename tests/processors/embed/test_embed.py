@@ -101,3 +101,13 @@ def test_queries_go_to_the_endpoint_too(api):
         api.fault = fault
         with pytest.raises(HeadraceError):
             embedder.embed(["a"])
+
+
+def test_an_abstract_stands_in_for_the_text_unless_fields_are_named(api):
+    def length(record, **settings):
+        with Pipeline({"type": "embed", "url": api.url, "model": "m", **settings}) as pipeline:
+            return pipeline.run({"title": "t", **record}).document.data["embedding"][0]
+
+    assert length({"abstract": "abc"}) == len("t\nabc")
+    assert length({"abstract": "abc", "text": "a"}) == len("t\na")
+    assert length({"abstract": "abc"}, fields=["title", "text"]) == len("t")

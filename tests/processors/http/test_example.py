@@ -2,16 +2,16 @@
 
 import json
 import os
-import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
+from devtools.kafka.cache import locked
 from devtools.kafka.java import java, resolve_jars
 from headrace.core import Document, Label, codec
-from tests.processors.http.servers import SERVE, results, running, serve
+from tests.processors.http.servers import SERVE, results, running
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "remote"
 
@@ -47,14 +47,13 @@ def test_a_java_error_arrives_with_its_language_and_stack(sentences: str) -> Non
     assert good.outcome == "delivered"
 
 
-def test_the_job(sentences: str, tmp_path: Path) -> None:
-    for name in ("job.yaml", "notes.jsonl"):
-        shutil.copy(EXAMPLE / name, tmp_path)
-    with serve("keywords:keywords", cwd=EXAMPLE) as keywords:
-        env = {**os.environ, "SENTENCES_URL": sentences, "KEYWORDS_URL": keywords.address}
-        command = [SERVE[0], "run", "job.yaml", "--json"]
-        counts = json.loads(subprocess.check_output(command, cwd=tmp_path, env=env, timeout=60))
+def test_the_job() -> None:
+    path = f"{Path(SERVE[0]).parent}:{Path(java()).parent}:{os.environ['PATH']}"
+    with locked("maven"):
+        said = subprocess.check_output(
+            [EXAMPLE / "run"], env=os.environ | {"PATH": path}, text=True
+        )
+    counts, note, letter = (json.loads(line[line.index("{") :]) for line in said.splitlines())
     assert [counts[each] for each in ("delivered", "filtered", "dead_lettered")] == [1, 1, 1]
-    note = json.loads((tmp_path / "out" / "notes.jsonl").read_text())
     assert (note["sentence_count"], note["keywords"]) == (2, ["channel", "turbine"])
-    assert "Sentences.java" in (tmp_path / "out" / "dead.jsonl").read_text()
+    assert "Sentences.java" in str(letter)
