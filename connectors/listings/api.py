@@ -27,7 +27,7 @@ def _as_texts(given: object) -> list[str]:
     return list(map(_as_text, values))
 
 
-def _as_text(value: str | float | date) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, date):  # YAML read it from ISO 8601, which `str` does not write.
         return value.isoformat().replace("+00:00", "Z")
     return str(value).lower() if isinstance(value, bool) else str(value)
