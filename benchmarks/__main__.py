@@ -11,16 +11,13 @@ import time
 import uuid
 
 from benchmarks.agreement import Disagreement
-from benchmarks.cluster import Cluster
+from benchmarks.cluster import BROKER_SETTINGS, Cluster
 from benchmarks.contender import Contender
 from benchmarks.lineup import CONTENDERS, TARGETS
 from benchmarks.measure import Bench, Result, TrialError
 from benchmarks.report import render
 from benchmarks.workload import CORPUS, Workload
 from devtools.kafka import LaunchError, broker
-
-# Deleted topics would otherwise hold the disk for a minute, and be removed during a later trial.
-_BROKER_SETTINGS = {"log.segment.delete.delay.ms": "100"}
 
 
 def main() -> None:
@@ -31,13 +28,13 @@ def main() -> None:
         sys.exit(f"The workload is derived from a corpus of arXiv listings. Put it at {CORPUS}.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     workload = Workload(options.warm_up, options.documents)
-    with broker(_BROKER_SETTINGS) as address:
+    with broker(BROKER_SETTINGS) as address:
         cluster = Cluster(address)
         bench = Bench(cluster, workload, f"bench-{uuid.uuid4().hex[:8]}", options.time_limit)
         try:
             _say(f"Sending {workload.size:,} documents to {address}")
             cluster.create_topics(bench.source)
-            sent = cluster.feed(bench.source, workload)
+            sent = cluster.feed(bench.source, workload.records())
             results = _run_rounds(bench, options.only, options.rounds, options.pause)
         finally:
             cluster.delete_topics(containing=bench.source)

@@ -1,7 +1,8 @@
 """What the harness asks of the broker: topics, input, progress and committed output."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
@@ -14,9 +15,13 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
-from benchmarks.workload import PARTITIONS, Workload
+from benchmarks.workload import PARTITIONS
+
+# Deleted topics would otherwise hold the disk for a minute, and be removed during a later trial.
+BROKER_SETTINGS = {"log.segment.delete.delay.ms": "100"}
 
 _TIMEOUT = 60
+_LARGEST = 8 << 20
 
 
 class Cluster:
@@ -24,9 +29,16 @@ class Cluster:
         self.address = address
         self._client = {"bootstrap.servers": address, "log_level": 2}
         self._admin = AdminClient(self._client)
+        self._partitions: dict[str, range] = {}
 
-    def create_topics(self, *topics: str) -> None:
-        created = self._admin.create_topics([NewTopic(topic, PARTITIONS) for topic in topics])
+    def create_topics(self, *topics: str, partitions: int = PARTITIONS, **config: str) -> None:
+        """A `_` in a setting's name stands for a dot."""
+        config = {name.replace("_", "."): value for name, value in config.items()}
+        config["max.message.bytes"] = str(_LARGEST)
+        self._partitions |= dict.fromkeys(topics, range(partitions))
+        created = self._admin.create_topics(
+            [NewTopic(t, partitions, config=config) for t in topics]
+        )
         for future in created.values():
             future.result(_TIMEOUT)
         for topic in topics:
@@ -39,19 +51,22 @@ class Cluster:
             for future in self._admin.delete_topics(topics).values():
                 future.result(_TIMEOUT)
 
-    def feed(self, topic: str, workload: Workload) -> int:
-        """Send the whole workload, uncompressed, and return the bytes of its values."""
-        producer = Producer({**self._client, "enable.idempotence": True, "linger.ms": 50})
-        sent = 0
-        for number in range(workload.size):
-            value = workload.value(number)
-            sent += len(value)
-            producer.produce(topic, value, workload.key(number), number % PARTITIONS)
-            if number % 20_000 == 0:
+    def producer(self, linger_ms: int) -> Producer:
+        """It places keys as the Java client does."""
+        settings = {"message.max.bytes": _LARGEST, "partitioner": "murmur2", "linger.ms": linger_ms}
+        return Producer({**self._client, "enable.idempotence": True, **settings})
+
+    def feed(self, topic: str, records: Iterable[dict[str, Any]]) -> int:
+        """Send records, as arguments of `produce`, and return the bytes of their values."""
+        producer, sent, count = self.producer(linger_ms=50), 0, 0
+        for count, record in enumerate(records, 1):
+            sent += len(record["value"])
+            producer.produce(topic, **record)
+            if count % 20_000 == 0:
                 producer.flush()
         producer.flush()
-        if (stored := self.committed_end(topic)) != workload.size:
-            raise RuntimeError(f"The broker took {stored} of {workload.size} input records.")
+        if (stored := self.committed_end(topic)) != count:
+            raise RuntimeError(f"The broker took {stored} of {count} input records.")
         return sent
 
     def committed_end(self, topic: str) -> int:
@@ -69,13 +84,16 @@ class Cluster:
 
     def _committed_end(self, topic: str) -> int:
         ends = self._admin.list_offsets(
-            {TopicPartition(topic, index): OffsetSpec.latest() for index in range(PARTITIONS)},
+            {
+                TopicPartition(topic, index): OffsetSpec.latest()
+                for index in self._partitions[topic]
+            },
             isolation_level=IsolationLevel.READ_COMMITTED,
         )
         return sum(future.result(_TIMEOUT).offset for future in ends.values())
 
-    def read(self, topic: str) -> Iterator[tuple[bytes, bytes]]:
-        """Every committed key and value."""
+    def consumer(self, topic: str) -> Consumer:
+        """Of what is committed, from the beginning."""
         consumer = Consumer(
             {
                 **self._client,
@@ -86,9 +104,14 @@ class Cluster:
                 "fetch.queue.backoff.ms": 10,
             }
         )
-        unfinished = set(range(PARTITIONS))
+        partitions = self._partitions[topic]
+        consumer.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in partitions])
+        return consumer
+
+    def read(self, topic: str) -> Iterator[tuple[bytes, bytes]]:
+        """Every committed key and value."""
+        consumer, unfinished = self.consumer(topic), set(self._partitions[topic])
         try:
-            consumer.assign([TopicPartition(topic, i, OFFSET_BEGINNING) for i in unfinished])
             while unfinished:
                 for message in consumer.consume(2000, 0.1):
                     error = message.error()

@@ -18,6 +18,10 @@ class Trial:
     folder: Path
 
     @property
+    def log(self) -> Path:
+        return self.folder / "output.log"
+
+    @property
     def destination(self) -> str:
         return f"{self.name}.out"
 

@@ -11,7 +11,8 @@ import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from benchmarks import agreement
 from benchmarks.cluster import Cluster
 from benchmarks.contender import Contender, Trial
 from benchmarks.usage import Usage
-from benchmarks.workload import ROOT, Workload
+from benchmarks.workload import PARTITIONS, ROOT, Workload
 from devtools.kafka.process import tethered
 
 _SAMPLE_SECONDS = 0.04
@@ -51,7 +52,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class _Sample:
+class Sample:
     seconds: float
     offset: int
     cpu_seconds: float
@@ -68,30 +69,23 @@ class Bench:
 
     def measure(self, contender: Contender) -> Result:
         """Raises `TrialError` or `Disagreement` unless the contender's output is right."""
-        with tempfile.TemporaryDirectory(prefix="headrace-bench-") as folder:
-            name = f"{self.source}-{uuid.uuid4().hex[:8]}"
-            trial = Trial(name, self.cluster.address, self.source, Path(folder))
-            try:
-                self.cluster.create_topics(trial.destination, trial.dead_letters)
-                contender.prepare(trial)
-                os.sync()  # Nobody pays for writing back another's pages.
-                return self._measure(contender, trial)
-            finally:
-                self.cluster.delete_topics(containing=name)
+        with new_trial(self.cluster, self.source, contender) as trial:
+            return self._measure(contender, trial)
 
     def _measure(self, contender: Contender, trial: Trial) -> Result:
         workload = self.workload
         expected = workload.size if contender.copies else workload.distinct
-        log = trial.folder / "output.log"
         with ExitStack() as stack:
-            processes = _launch(stack, contender.commands(trial), log)
+            processes = launch(stack, contender, trial)
             usage = Usage(process.pid for process in processes)
-            samples, cut_off = self._watch(trial, processes, usage, expected)
+            samples, cut_off = watch(
+                self.cluster, trial, processes, usage, expected, self.time_limit
+            )
             crashed = any(process.poll() for process in processes)
-            _stop(processes)
+            stop(processes)
         if crashed or len(samples) < 2:
             what = "crashed" if crashed else "wrote too little to time"
-            raise TrialError(f"{what}:\n{log.read_text(errors='replace')[-4000:]}")
+            raise TrialError(f"{what}:\n{trial.log.read_text(errors='replace')[-4000:]}")
 
         written = self._check(contender, trial, complete=not cut_off)
         last = samples[-1]
@@ -110,31 +104,6 @@ class Bench:
             figures=contender.figures(trial),
         )
 
-    def _watch(
-        self, trial: Trial, processes: list[subprocess.Popen[bytes]], usage: Usage, expected: int
-    ) -> tuple[list[_Sample], bool]:
-        """A sample for each growth of the output, and whether the time limit ended the run."""
-        samples: list[_Sample] = []
-        last = _Sample(0, 0, 0)
-        launched = time.monotonic()
-        while True:
-            time.sleep(_SAMPLE_SECONDS)
-            cpu_seconds = usage.cpu_seconds()
-            statuses = [process.poll() for process in processes]
-            offset = self.cluster.committed_end(trial.destination)
-            now = time.monotonic() - launched
-            if offset > last.offset:
-                last = _Sample(now, offset, cpu_seconds)
-                samples.append(last)
-            quiet = now - last.seconds
-            # A commit's markers may land just after its writer has exited.
-            if any(statuses) or (None not in statuses and quiet > 1):
-                return samples, False
-            if offset >= expected and quiet > _QUIET_SECONDS:
-                return samples, False
-            if now > self.time_limit and offset < expected:
-                return samples, True
-
     def _check(self, contender: Contender, trial: Trial, *, complete: bool) -> int:
         output = self.cluster.read(trial.destination)
         if contender.copies:
@@ -144,16 +113,62 @@ class Bench:
         return agreement.check_delivered(self.workload, output, complete=complete)
 
 
-def _launch(
-    stack: ExitStack, commands: list[list[str]], log: Path
-) -> list[subprocess.Popen[bytes]]:
+@contextmanager
+def new_trial(
+    cluster: Cluster, source: str, contender: Contender, partitions: int = PARTITIONS
+) -> Iterator[Trial]:
+    """With its topics made and the contender prepared."""
+    with tempfile.TemporaryDirectory(prefix="headrace-bench-") as folder:
+        trial = Trial(f"{source}-{uuid.uuid4().hex[:8]}", cluster.address, source, Path(folder))
+        try:
+            cluster.create_topics(trial.destination, trial.dead_letters, partitions=partitions)
+            contender.prepare(trial)
+            os.sync()  # Nobody pays for writing back another's pages.
+            yield trial
+        finally:
+            cluster.delete_topics(containing=trial.name)
+
+
+def watch(
+    cluster: Cluster,
+    trial: Trial,
+    processes: list[subprocess.Popen[bytes]],
+    usage: Usage,
+    expected: float,
+    time_limit: float,
+) -> tuple[list[Sample], bool]:
+    """A sample for each growth of the output, and whether the time limit ended the run."""
+    samples: list[Sample] = []
+    last = Sample(0, 0, 0)
+    launched = time.monotonic()
+    while True:
+        time.sleep(_SAMPLE_SECONDS)
+        cpu_seconds = usage.cpu_seconds()
+        statuses = [process.poll() for process in processes]
+        offset = cluster.committed_end(trial.destination)
+        now = time.monotonic() - launched
+        if offset > last.offset:
+            last = Sample(now, offset, cpu_seconds)
+            samples.append(last)
+        quiet = now - last.seconds
+        # A commit's markers may land just after its writer has exited.
+        if any(statuses) or (None not in statuses and quiet > 1):
+            return samples, False
+        if offset >= expected and quiet > _QUIET_SECONDS:
+            return samples, False
+        if now > time_limit and offset < expected:
+            return samples, True
+
+
+def launch(stack: ExitStack, contender: Contender, trial: Trial) -> list[subprocess.Popen[bytes]]:
     env = {k: v for k, v in os.environ.items() if not k.upper().startswith(_FOREIGN_VARIABLES)}
-    output = stack.enter_context(log.open("ab"))
+    output = stack.enter_context(trial.log.open("ab"))
+    commands = contender.commands(trial)
     streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
     return [stack.enter_context(tethered(each, cwd=ROOT, env=env, **streams)) for each in commands]
 
 
-def _stop(processes: list[subprocess.Popen[bytes]]) -> None:
+def stop(processes: list[subprocess.Popen[bytes]]) -> None:
     for process in processes:
         process.terminate()
     for process in processes:

@@ -65,7 +65,7 @@ class KafkaStreams(Contender):
 
 
 @dataclass
-class _PythonPeer(Contender):
+class PythonPeer(Contender):
     processes: int = 2
     consumer: dict[str, Any] = field(default_factory=dict)
     producer: dict[str, Any] = field(default_factory=dict)
@@ -85,22 +85,22 @@ class _PythonPeer(Contender):
             "processes": self.processes,
             "extra": extra,
         }
-        start = ["env", *_MALLOC, python, "-m", f"benchmarks.peers.{module}"]
+        start = ["env", *_MALLOC, python, "-m", module]
         return [[*start, json.dumps(setup | {"index": index})] for index in range(self.processes)]
 
 
 @dataclass
-class QuixStreams(_PythonPeer):
+class QuixStreams(PythonPeer):
     """Exactly-once, grouped by hash into a RocksDB store with a changelog."""
 
     name = "quix-streams"
 
     def commands(self, trial: Trial) -> list[list[str]]:
-        return self._commands(_peers_python(), "quix_streams", trial)
+        return self._commands(_peers_python(), "benchmarks.peers.quix_streams", trial)
 
 
 @dataclass
-class PlainBytewax(_PythonPeer):
+class PlainBytewax(PythonPeer):
     """Its own connectors, a state key for each hash, recovery on. At least once."""
 
     name = "bytewax"
@@ -115,12 +115,16 @@ class PlainBytewax(_PythonPeer):
     def commands(self, trial: Trial) -> list[list[str]]:
         addresses = [f"{LOOPBACK}:{port}" for port in free_ports(self.processes)]
         return self._commands(
-            _peers_python(), "plain_bytewax", trial, addresses=addresses, batch_size=self.batch_size
+            _peers_python(),
+            "benchmarks.peers.plain_bytewax",
+            trial,
+            addresses=addresses,
+            batch_size=self.batch_size,
         )
 
 
 @dataclass
-class CopyLoop(_PythonPeer):
+class CopyLoop(PythonPeer):
     """The limit for Python: no decoding, state or transactions, on Headrace's own client."""
 
     name = "copy-loop"
@@ -136,7 +140,11 @@ class CopyLoop(_PythonPeer):
 
     def commands(self, trial: Trial) -> list[list[str]]:
         return self._commands(
-            sys.executable, "copy_loop", trial, partitions=PARTITIONS, batch_size=self.batch_size
+            sys.executable,
+            "benchmarks.peers.copy_loop",
+            trial,
+            partitions=PARTITIONS,
+            batch_size=self.batch_size,
         )
 
 

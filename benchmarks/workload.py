@@ -2,6 +2,7 @@
 
 import gzip
 import random
+from collections.abc import Iterator
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,10 @@ class Workload:
     def value(self, number: int) -> bytes:
         encoded = msgspec.json.encode(self._document(number))
         return encoded[:-20] if self.kinds[number] is Kind.BROKEN_JSON else encoded
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        for n in range(self.size):
+            yield {"value": self.value(n), "key": self.key(n), "partition": n % PARTITIONS}
 
     def expected(self, number: int) -> dict[str, Any]:
         """A valid record after the step, worked out without it so that it is checked too."""
