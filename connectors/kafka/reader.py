@@ -17,7 +17,6 @@ from headrace.state.kafka.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
-_MOST_AT_ONCE = 1000
 _BYTES_AT_ONCE = 4 * 1024 * 1024
 _GONE = (
     KafkaError._AUTO_OFFSET_RESET,
@@ -37,8 +36,10 @@ _PASSING = (
 
 
 class KafkaReader(Reader):
-    def __init__(self, cluster: Cluster, splits: Sequence[Split], drain: bool) -> None:
-        self._drain = drain
+    def __init__(
+        self, cluster: Cluster, splits: Sequence[Split], drain: bool, most_at_once: int = 1000
+    ) -> None:
+        self._drain, self._most_at_once = drain, most_at_once
         self._splits = {
             (split.topic, split.partition): split
             for split in splits
@@ -64,7 +65,7 @@ class KafkaReader(Reader):
             messages = [message for message in messages if not message.error()]
         if sample := messages[:: len(messages) // 8 + 1]:
             size = sum(map(len, sample)) // len(sample) + 1
-            self._at_once = min(_BYTES_AT_ONCE // size + 1, 2 * self._at_once, _MOST_AT_ONCE)
+            self._at_once = min(_BYTES_AT_ONCE // size + 1, 2 * self._at_once, self._most_at_once)
 
         # Records come in long stretches of one partition; gather each partition's.
         by_split: dict[tuple[str | None, int | None], list[Message]] = {}
