@@ -1,7 +1,6 @@
 """Dead letters as the page shows them: by cause, and one in full."""
 
 import heapq
-import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from headrace.console.private import Private, plain
-from headrace.core import codec, secrets
+from headrace.core import codec
 from headrace.core.errors import InvalidRecord
 from headrace.dataflows.job import Job
 from headrace.dataflows.repair.letters import Cause, Causes, Letter, Selection, letters, wording_of
@@ -111,24 +110,15 @@ def payload(value: bytes) -> dict[str, object]:
         is_binary = True
     except (InvalidRecord, msgspec.DecodeError):
         pass
-    text = _masked(value.decode(errors="backslashreplace"))
+    text = plain(value.decode(errors="backslashreplace"))
     is_cut = len(text) > MOST_CHARACTERS
     return {"text": text[:MOST_CHARACTERS], "size": size, "is_cut": is_cut, "is_binary": is_binary}
-
-
-def _masked(text: str) -> str:
-    """In JSON a secret may be spelt with escapes."""
-    for secret in list(secrets.known):
-        for only_ascii in (True, False):
-            if (spelt := json.dumps(secret, ensure_ascii=only_ascii)[1:-1]) != secret:
-                text = text.replace(spelt, secrets.MASK)
-    return plain(text)
 
 
 def _text(value: bytes | None) -> str | None:
     if value is None:
         return None
-    return _masked(value.decode(errors="backslashreplace"))[:MOST_CHARACTERS]
+    return plain(value.decode(errors="backslashreplace"))[:MOST_CHARACTERS]
 
 
 def _id(cause: Cause) -> str:

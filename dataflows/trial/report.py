@@ -115,8 +115,8 @@ def _change(change: Change) -> str:
 
 
 def _json(value: Any) -> str:
-    # Masked first: escaping or cutting a secret would hide it from the search.
-    return secrets.redact(codec.encode(_masked(value)).decode())
+    # Masked first: cutting a secret would hide it from the search.
+    return secrets.redact(codec.encode(value).decode())
 
 
 def _short(text: str) -> str:
