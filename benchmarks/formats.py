@@ -1,21 +1,18 @@
 """`headrace run` on each file format, beside a bare loop that only parses, hashes and writes.
 
 The loop streams with the usual library of each format. It remembers nothing and syncs nothing.
-Headrace's start-up, timed on an empty file, is taken off its time. Exits with 1 if outputs differ.
+Exits with 1 if outputs differ. `text-files` also times a second run, and a watching job at rest.
 """
 
-import argparse
 import csv
-import json
 import os
-import subprocess
+import shutil
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from hashlib import file_digest, sha256
-from itertools import cycle, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +22,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from isal import igzip
 
-from benchmarks.report import table
+from benchmarks import file_jobs
+from benchmarks.file_jobs import Docs
 from benchmarks.usage import Usage
-from benchmarks.workload import CORPUS
 
-TARGET = 0.7
-_DOCUMENT_BYTES = 1700
 _MOST_FILES = 100_000
+_MOST_DOCUMENTS_PER_MEGABYTE = 3000
+_OUTPUT = {"path": "out.jsonl"}
+_KANA = {code: 0x3041 + code % 83 for code in range(ord("A"), ord("z") + 1)}
 
-Docs = Iterable[dict[str, Any]]
 encode, decode = msgspec.json.encode, msgspec.json.decode
 
 
@@ -91,93 +88,96 @@ def _read_text(path: Path) -> Docs:
     return [{"path": f"in/{path.name}", "title": None, "text": path.read_text("utf-8")}]
 
 
+def _flat(paper: dict[str, Any]) -> dict[str, Any]:
+    """So that every format holds the same."""
+    return {key: "; ".join(v) if isinstance(v, list) else v or "" for key, v in paper.items()}
+
+
+def _small(paper: dict[str, Any]) -> dict[str, Any]:
+    """About 100 bytes."""
+    return {"id": "", "title": paper["title"][:30], "text": paper["text"][:30]}
+
+
+def _large(paper: dict[str, Any]) -> dict[str, Any]:
+    """About 100 KB, in paragraphs."""
+    return _flat(paper) | {"text": f"{paper['text']}\n" * (100_000 // (len(paper["text"]) + 1))}
+
+
+def _kana(paper: dict[str, Any]) -> dict[str, Any]:
+    return {key: text[:400].translate(_KANA) for key, text in _flat(paper).items()}
+
+
 @dataclass(frozen=True)
-class _Format:
-    name: str
+class _Case:
     extension: str
     write: Callable[[Path, Docs], None]
     read: Callable[[Path], Docs]
+    shape: Callable[[dict[str, Any]], dict[str, Any]] = _flat
     each: int | None = None
     """Documents in a file, if there are many files."""
 
 
-_FORMATS = [
-    _Format("jsonl", "jsonl", _write_lines, _read_lines),
-    _Format("jsonl.gz", "jsonl.gz", _write_lines, _read_lines),
-    _Format("json", "json", _write_array, _read_array),
-    _Format("csv", "csv", _write_table, _read_table),
-    _Format("parquet", "parquet", _write_parquet, _read_parquet),
-    _Format("text-files", "txt", _write_text, _read_text, each=1),
-    _Format("jsonl-files", "jsonl", _write_lines, _read_lines, each=5),
-]
-
-
-@dataclass
-class _Timed:
-    seconds: float
-    cpu_seconds: float
-    peak_bytes: int = 0
+_CASES = {
+    "jsonl": _Case("jsonl", _write_lines, _read_lines),
+    "jsonl.gz": _Case("jsonl.gz", _write_lines, _read_lines),
+    "json": _Case("json", _write_array, _read_array),
+    "json-small": _Case("json", _write_array, _read_array, _small),
+    "json-large": _Case("json", _write_array, _read_array, _large),
+    "json-kana": _Case("json", _write_array, _read_array, _kana),
+    "csv": _Case("csv", _write_table, _read_table),
+    "csv-small": _Case("csv", _write_table, _read_table, _small),
+    "csv-large": _Case("csv", _write_table, _read_table, _large),
+    "csv-kana": _Case("csv", _write_table, _read_table, _kana),
+    "parquet": _Case("parquet", _write_parquet, _read_parquet),
+    "jsonl-files": _Case("jsonl", _write_lines, _read_lines, each=5),
+    "text-files": _Case("txt", _write_text, _read_text, each=1),
+}
 
 
 def main() -> None:
-    names = [each.name for each in _FORMATS]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--megabytes", type=int, default=500, help="of JSON, for each format")
-    parser.add_argument("--only", nargs="+", choices=names, default=names)
-    given = parser.parse_args()
-    if not CORPUS.exists():
-        sys.exit(f"The documents come from a corpus of arXiv listings. Put it at {CORPUS}.")
-    with tempfile.TemporaryDirectory(prefix="headrace-bench-") as name:
-        (Path(name) / "in").mkdir()
-        (Path(name) / "in/empty.jsonl").touch()
-        start_up = _headrace(Path(name))
-    count = given.megabytes * 10**6 // _DOCUMENT_BYTES
-    rows = [_compare(each, count, start_up) for each in _FORMATS if each.name in given.only]
-    header = [
-        "Format",
-        "Docs",
-        "Docs/s",
-        "Bare loop",
-        "Share",
-        "By CPU",
-        "Peak MB",
-        f"{TARGET:.0%}",
-    ]
-    print(table(header, rows))
-    print(f"\nA run on an empty file takes {start_up.seconds:.2f} s.")
+    given = file_jobs.arguments(__doc__, list(_CASES))
+    csv.field_size_limit(10**6)
+    file_jobs.show([_compare(name, given.megabytes, given.rounds) for name in given.only])
 
 
-def _compare(kind: _Format, count: int, start_up: _Timed) -> list[str]:
-    count = min(count, _MOST_FILES * kind.each) if kind.each else count
-    with tempfile.TemporaryDirectory(prefix="headrace-bench-") as name:
-        (folder := Path(name) / "in").mkdir()
-        docs = _documents(count)
-        for number, group in enumerate(_groups(docs, kind.each) if kind.each else [docs]):
-            kind.write(folder / f"{number:06}.{kind.extension}", group)
-        os.sync()
-        bare, expected = _bare_loop(kind, Path(name)), _take_output(Path(name))
-        ours = _headrace(Path(name))
-        if _take_output(Path(name)) != expected:
-            sys.exit(f"{kind.name}: the outputs differ")
-    seconds = ours.seconds - start_up.seconds
-    share = bare.seconds / seconds
-    return [
-        kind.name,
-        *(f"{number:,.0f}" for number in (count, count / seconds, count / bare.seconds)),
-        f"{share:.0%}",
-        f"{bare.cpu_seconds / (ours.cpu_seconds - start_up.cpu_seconds):.0%}",
-        f"{ours.peak_bytes / 1e6:,.0f}",
-        "met" if share >= TARGET else "MISSED",
-    ]
+def _compare(name: str, megabytes: int, rounds: int) -> list[str]:
+    case, loops, jobs = _CASES[name], [], []
+    count = file_jobs.how_many(file_jobs.papers(case.shape), megabytes)
+    most = _MOST_FILES * case.each if case.each else _MOST_DOCUMENTS_PER_MEGABYTE * megabytes
+    docs = islice(file_jobs.papers(case.shape), count := min(count, most))
+    with file_jobs.scratch() as folder:
+        for number, group in enumerate(_groups(docs, case.each) if case.each else [docs]):
+            case.write(folder / f"in/{number:06}.{case.extension}", group)
+        for _ in range(rounds):
+            shutil.rmtree(folder / ".headrace", ignore_errors=True)
+            loops.append(file_jobs.time_loop(lambda: _bare_loop(case, folder)))
+            expected = _digest(folder / "out.jsonl")
+            (folder / "out.jsonl").unlink()
+            jobs.append(file_jobs.time_job(folder, _OUTPUT, count))
+            if _digest(folder / "out.jsonl") != expected:
+                sys.exit(f"{name}: the outputs differ")
+        if case.each == 1:
+            _at_rest(folder, count)
+    return file_jobs.row(name, count, min(loops), min(jobs))
 
 
-def _documents(count: int) -> Docs:
-    """All different, and flat, so that every format holds the same."""
-    papers = [
-        {key: "; ".join(v) if isinstance(v, list) else v or "" for key, v in paper.items()}
-        for paper in islice(_read_lines(CORPUS), 20_000)
-    ]
-    return (paper | {"id": str(n)} for n, paper in enumerate(islice(cycle(papers), count)))
+def _at_rest(folder: Path, files: int) -> None:
+    def look() -> None:
+        for entry in os.scandir(folder / "in"):
+            entry.stat()
+
+    again = file_jobs.time_job(folder, _OUTPUT, 0).seconds - file_jobs.start_up().seconds
+    bare = file_jobs.time_loop(look).seconds
+    print(f"A second run on {files:,} files: {again:.2f} s. Only their `stat`: {bare:.2f} s.")
+    with file_jobs.start_job(folder, _OUTPUT, watch=True) as run:
+        time.sleep(2 * (again + file_jobs.start_up().seconds))
+        usage, seconds = Usage([run.pid]), 1 + files / 7000
+        before = usage.cpu_seconds()
+        time.sleep(seconds)
+        share = (usage.cpu_seconds() - before) / seconds
+        run.terminate()
+        run.communicate()
+    print(f"Watching them for {seconds:.0f} s: {share:.1%} of a core.\n")
 
 
 def _groups(docs: Docs, size: int) -> Iterator[list[dict[str, Any]]]:
@@ -185,38 +185,17 @@ def _groups(docs: Docs, size: int) -> Iterator[list[dict[str, Any]]]:
     return iter(lambda: list(islice(rest, size)), [])
 
 
-def _bare_loop(kind: _Format, folder: Path) -> _Timed:
+def _bare_loop(case: _Case, folder: Path) -> None:
     canonical = msgspec.json.Encoder(order="sorted").encode
-    began, cpu = time.monotonic(), time.process_time()
     with (folder / "out.jsonl").open("wb") as out:
         for name in sorted(os.listdir(folder / "in")):
-            for doc in kind.read(folder / "in" / name):
+            for doc in case.read(folder / "in" / name):
                 sha256(canonical(doc)).digest()
                 out.write(encode(doc) + b"\n")
-    return _Timed(time.monotonic() - began, time.process_time() - cpu)
 
 
-def _headrace(folder: Path) -> _Timed:
-    source, output = {"type": "file", "path": "in"}, {"type": "file", "path": "out.jsonl"}
-    job = {"name": "formats", "source": source, "destinations": [output]}
-    (folder / "job.yaml").write_text(json.dumps(job))
-    command = [str(Path(sys.executable).with_name("headrace")), "run", "job.yaml", "--json"]
-    began, before = time.monotonic(), os.times()
-    with (folder / "log").open("wb") as log:
-        run = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
-    usage = Usage([run.pid])
-    while run.poll() is None:
-        usage.cpu_seconds()
-        time.sleep(0.02)
-    if run.returncode:
-        sys.exit((folder / "log").read_text())
-    cpu = sum(os.times()[2:4]) - sum(before[2:4])
-    return _Timed(time.monotonic() - began, cpu, usage.peak_anonymous_bytes)
-
-
-def _take_output(folder: Path) -> bytes:
-    with (folder / "out.jsonl").open("rb") as file:
-        os.unlink(file.name)
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
         return file_digest(file, "sha256").digest()
 
 
