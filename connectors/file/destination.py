@@ -19,7 +19,8 @@ from headrace.connectors.file.writing.appending import AppendedPart
 from headrace.connectors.file.writing.columns import LONGEST_NAME, MOST_COLUMNS
 from headrace.connectors.file.writing.delimited import Delimited
 from headrace.connectors.file.writing.layouts import JsonArray, JsonLines, Layout
-from headrace.connectors.file.writing.rotating import RotatedPart, Rotation
+from headrace.connectors.file.writing.rotating import RotatedPart
+from headrace.connectors.file.writing.spools import Rotation
 from headrace.connectors.file.writing.whole import WholeFile
 from headrace.connectors.source import Shape
 from headrace.core.errors import DestinationError

@@ -2,7 +2,9 @@
 
 import csv
 from collections.abc import Iterator
-from itertools import chain, repeat
+from contextlib import suppress
+from itertools import chain, pairwise, repeat
+from operator import itemgetter
 from typing import Any
 
 from headrace.connectors.file.reading import cells, header, lines
@@ -13,6 +15,8 @@ from headrace.core.errors import InvalidRecord
 _HEAD_LINES = 200
 _MOST_ABOVE_HEADER = 4 * 1024 * 1024
 _RAN_OUT = "unexpected end of data"
+_MISQUOTED: list[str] = []
+"""Stands for a line that cannot be divided into cells."""
 
 
 def read(feed: Feed) -> Iterator[Rows]:
@@ -53,7 +57,6 @@ class _Parser:
         self.unfinished: list[bytes] = []
         """The lines from `line` on, of a row whose quote is still open."""
         self._table, self._max_bytes, self._options = table, feed.max_bytes, feed.options
-        self._objects: list[dict[str, Any]] = []
         self._converters = [
             (table.names.index(name), cells.converter(kind, feed.options.decimal))
             for name, kind in feed.options.types.items()
@@ -61,57 +64,74 @@ class _Parser:
         ]
 
     def take(self, block: list[bytes], is_last: bool) -> Rows:
-        block = self.unfinished + block
-        texts = list(map(bytes.decode, block, repeat("utf-8"), repeat("surrogateescape")))
-        rows, number, table, value_of = Rows(0), self.line, self._table, self._value
+        block, number = self.unfinished + block, self.line
+        found, starts = self._parse(block, is_last)
+        self.unfinished, self.line = block[starts[-1] :], number + starts[-1]
+        if self._are_plain(found):
+            objects = list(map(dict, map(zip, repeat(self._table.names), found)))
+            offsets = [number + start for start in starts[:-1]]
+            with suppress(UnicodeEncodeError):
+                return Rows(self.line, offsets, list(map(codec.encode, objects)), {}, objects)
 
-        def refuse(stop: int, why: str) -> None:
-            raw = b"".join(block[start:stop]).rstrip(b"\r\n")
-            if len(raw) > self._max_bytes:
-                why = f"the row is over the limit of {self._max_bytes:,} bytes (max_record_size)"
+        rows = Rows(self.line)
+        for row, (start, stop) in zip(found, pairwise(starts), strict=True):
+            try:
+                if (value := self._value(row)) is None:
+                    continue
+            except InvalidRecord as error:
+                value, why = b"".join(block[start:stop]).rstrip(b"\r\n"), str(error)
+                if len(value) > self._max_bytes:
+                    why = f"the row is over the limit of {self._max_bytes:,} bytes"
+                    why += " (max_record_size)"
+                elif stop > start + 1:
+                    why += f". Its quotes take in the lines up to {number + stop - 1}."
+                rows.faults[number + start] = InvalidRecord(why)
             rows.offsets.append(number + start)
-            rows.values.append(raw)
-            rows.faults[number + start] = InvalidRecord(why)
+            rows.values.append(value)
+        return rows
 
+    def _parse(self, block: list[bytes], is_last: bool) -> tuple[list[list[str]], list[int]]:
+        """The rows, and the index of the line on which each starts and on which the next will."""
+        texts = list(map(bytes.decode, block, repeat("utf-8"), repeat("surrogateescape")))
+        table, found, starts = self._table, [], [0]
         # Before `hopeless`, a quote that is open at the end of a line is known not to close well.
-        start = hopeless = 0
-        while start < len(block):
-            base, is_alone = start, start < hopeless
-            ahead = map(texts.__getitem__, range(start, start + 1 if is_alone else len(block)))
+        hopeless = 0
+        while (base := starts[-1]) < len(block):
+            is_alone = base < hopeless
+            ahead = map(texts.__getitem__, range(base, base + 1 if is_alone else len(block)))
             reader = header.parse(ahead, table.delimiter, self._options.quoted, table.is_spaced)
             try:
                 for row in reader:
-                    stop = base + reader.line_num
-                    try:
-                        if value := value_of(row):
-                            rows.offsets.append(number + start)
-                            rows.values.append(value)
-                    except InvalidRecord as error:
-                        reach = f". Its quotes take in the lines up to {number + stop - 1}."
-                        refuse(stop, f"{error}{reach if stop > start + 1 else ''}")
-                    start = stop
+                    found.append(row)
+                    starts.append(base + reader.line_num)
             except csv.Error as error:
                 may_close = str(error) == _RAN_OUT and not (is_last or is_alone)
-                if may_close and sum(map(len, block[start:])) <= self._max_bytes:
+                if may_close and sum(map(len, block[starts[-1] :])) <= self._max_bytes:
                     break
                 # Only this line is lost to a stray quote. The next is read as a row of its own.
-                refuse(
-                    start + 1,
-                    "a quote in this row is not closed, or has text after it. "
-                    "If the file does not quote its cells, set `quoted: false`.",
-                )
-                start, hopeless = start + 1, max(hopeless, base + reader.line_num - 1)
-        self.unfinished = block[start:]
-        # Typed cells may be raw JSON, which is not what decoding gives.
-        rows.decoded = [] if rows.faults or self._converters else self._objects
-        self._objects = []
-        self.line = rows.end = number + start
-        return rows
+                found.append(_MISQUOTED)
+                starts.append(starts[-1] + 1)
+                hopeless = max(hopeless, base + reader.line_num - 1)
+        return found, starts
+
+    def _are_plain(self, rows: list[list[str]]) -> bool:
+        """Whether `_value` would take each just as it is."""
+        return (
+            not self._converters
+            and set(map(len, rows)) == {len(self._table.names)}
+            and (all(map(str.strip, map(itemgetter(0), rows))) or all(map(_has_text, rows)))
+            and self._table.header not in rows
+        )
 
     def _value(self, row: list[Any]) -> bytes | None:
         """None for an empty row. Raises InvalidRecord."""
         names = self._table.names
-        if not (row and (row[0].strip() or any(map(str.strip, row)))):
+        if row is _MISQUOTED:
+            raise InvalidRecord(
+                "a quote in this row is not closed, or has text after it. "
+                "If the file does not quote its cells, set `quoted: false`."
+            )
+        if not _has_text(row):
             return None
         if row == self._table.header and len(names) > 1:
             raise InvalidRecord("the row repeats the header")
@@ -128,10 +148,13 @@ class _Parser:
             except ValueError as error:
                 raise InvalidRecord(f"{names[at]} should be {error}, not {cell[:80]!r}") from None
         try:
-            self._objects.append(data := dict(zip(names, row, strict=True)))
-            return codec.encode(data)
+            return codec.encode(dict(zip(names, row, strict=True)))
         except UnicodeEncodeError:
             raise InvalidRecord(
-                f"the row is not {self._options.encoding} text. Set `encoding`; "
-                "Excel's plain CSV is often cp1252."
+                f"the row is not {self._options.encoding} text. Save the file as CSV UTF-8, or set "
+                "`encoding`: Excel's plain CSV is often cp1252."
             ) from None
+
+
+def _has_text(row: list[str]) -> bool:
+    return any(map(str.strip, row))

@@ -49,14 +49,17 @@ class Layout(NamedTuple):
 
 def layout(name: str, given: Format | None) -> Layout:
     stem, dot, last = name.rpartition(".")
-    if (extension := dot + last.lower()) in compression.EXTENSIONS:
-        return _layout(stem[stem.rfind(".") :].lower(), extension, given)
-    return _layout(extension, "", given)
+    return _plain(last if dot else "", given) or Layout(
+        given or EXTENSIONS.get(stem[stem.rfind(".") :].lower()), f".{last.lower()}"
+    )
 
 
 @lru_cache
-def _layout(extension: str, packing: str, given: Format | None) -> Layout:
-    return Layout(given or EXTENSIONS.get(extension), packing)
+def _plain(last: str, given: Format | None) -> Layout | None:
+    """None for a compressed file. It is asked several times for each file of a large folder."""
+    if (extension := f".{last.lower()}") in compression.EXTENSIONS:
+        return None
+    return Layout(given or EXTENSIONS.get(extension), "")
 
 
 def unknown(name: str) -> SourceError:
@@ -95,7 +98,7 @@ def read(
             raise unknown(name)
         feed = Feed(name, kind, raw, options, max_bytes, first, is_open)
         for rows in _READERS.get(kind, read_document)(feed):
-            reached = rows.end = max(rows.end, first)
+            reached = rows.end = rows.end if rows.end > first else first
             yield rows
     except Damaged as damage:
         unit = "line" if kind in IN_LINES else "record"

@@ -7,11 +7,12 @@ these.
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
+from headrace.connectors.file.reading import lines
 from headrace.connectors.file.reading.feed import Damaged, Feed, Rows
 from headrace.core.errors import InvalidRecord
 
@@ -22,8 +23,15 @@ _QUOTE, _BACKSLASH, _COMMA, _COLON, _ARRAY, _OBJECT, _CLOSE, _END = b'"\\,:[{}\0
 _STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 _NOT_ONE = "If it holds one object a line, name it .jsonl or give the format jsonl."
 
-_Token = tuple[bytes, int, int]
-"""The text since the last one, a bracket, comma or colon, and the depth of what it belongs to."""
+
+class _Tokens(NamedTuple):
+    """Brackets, commas and colons, as columns."""
+
+    texts: list[bytes]
+    """What stands between each and the one before."""
+    signs: list[int]
+    depths: list[int]
+    """Of what each belongs to."""
 
 
 class _Broken(Damaged):
@@ -64,7 +72,9 @@ def _records(chunks: Iterable[bytes], feed: Feed) -> Iterator[Rows]:
         values = cutter.take(tokens)
         start = max(end, feed.first)
         values, end = values[start - end :], end + len(values)
-        yield Rows(end, list(range(start, end)), list(map(_on_one_line, values)))
+        if lines.have_breaks(values):
+            values = list(map(_on_one_line, values))
+        yield Rows(end, list(range(start, end)), values)
 
 
 def _on_one_line(value: bytes) -> bytes:
@@ -88,9 +98,11 @@ class _Cutter:
         self._object = bytearray()
         self._has_begun = self._is_found = False
 
-    def take(self, tokens: list[_Token]) -> list[bytes]:
+    def take(self, tokens: _Tokens) -> list[bytes]:
+        if self._inside == _ARRAY and tokens.signs.count(_COMMA) == len(tokens.signs):
+            return list(map(bytes.strip, tokens.texts))
         values = []
-        for text, sign, depth in tokens:
+        for text, sign, depth in zip(*tokens, strict=True):
             if sign == _END:
                 self._end(text, depth)
             elif self._inside == _ARRAY:
@@ -143,7 +155,7 @@ class _Cutter:
             )
 
 
-def _tokens(chunks: Iterable[bytes], deepest: int, max_bytes: int) -> Iterator[list[_Token]]:
+def _tokens(chunks: Iterable[bytes], deepest: int, max_bytes: int) -> Iterator[_Tokens]:
     """Those outside strings and no deeper than `deepest`. The last has the sign `_END`."""
     limit = max(max_bytes, 2 * WHOLE_BYTES)
     depth, in_string, is_escaped = 0, False, False
@@ -152,21 +164,22 @@ def _tokens(chunks: Iterable[bytes], deepest: int, max_bytes: int) -> Iterator[l
         places, signs, is_escaped = _signs(chunk, is_escaped)
         quotes = signs == _QUOTE
         outside = (np.logical_xor.accumulate(quotes) == in_string) & ~quotes
-        places, signs = places[outside], signs[outside]
-        steps = _STEPS[signs]
+        kept = np.flatnonzero(outside)  # Quicker than a mask, where it is used twice.
+        places, signs = places[kept], signs[kept]
+        steps = _STEPS.take(signs)
         depths = depth + np.cumsum(steps) + (steps < 0)
         depth += int(steps.sum())
         in_string ^= bool(np.count_nonzero(quotes) % 2)
 
-        wanted = depths <= deepest
+        wanted = np.flatnonzero(depths <= deepest)
         stops = places[wanted].tolist()
         texts = [chunk[a + 1 : b] for a, b in zip([-1, *stops], [*stops, None], strict=True)]
         if len(rest) <= limit:
             rest += texts[0]
         if stops:
             texts[0], rest = bytes(rest), bytearray(texts[-1])
-        yield list(zip(texts, signs[wanted].tolist(), depths[wanted].tolist(), strict=False))
-    yield [(bytes(rest), _END, depth or in_string)]
+        yield _Tokens(texts[:-1], signs[wanted].tolist(), depths[wanted].tolist())
+    yield _Tokens([bytes(rest)], [_END], [depth or in_string])
 
 
 def _signs(chunk: bytes, is_escaped: bool) -> tuple[Any, Any, bool]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import repeat
+from operator import contains
 
 import numpy as np
 
@@ -37,6 +38,11 @@ def _has_lone_cr(text: bytes, lines: list[bytes]) -> bool:
     return bool(crs > sum(map(bytes.endswith, lines, repeat(b"\r\n"))))
 
 
+def have_breaks(values: list[bytes]) -> bool:
+    # To look for a number is several times as fast as for a byte string.
+    return any(any(map(contains, values, repeat(byte))) for byte in b"\n\r")
+
+
 def read(feed: Feed) -> Iterator[Rows]:
     """A record's number is its line's. Blank lines are no records."""
     end = 1
@@ -47,4 +53,4 @@ def read(feed: Feed) -> Iterator[Rows]:
         if any(map(bytes.isspace, lines)):
             offsets = [offset for offset in offsets if not lines[offset - start].isspace()]
             lines = [lines[offset - start] for offset in offsets]
-        yield Rows(end, offsets, [line.rstrip(b"\r\n") for line in lines])
+        yield Rows(end, offsets, list(map(bytes.rstrip, lines, repeat(b"\r\n"))))

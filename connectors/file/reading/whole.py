@@ -11,13 +11,15 @@ from headrace.core.errors import InvalidRecord
 def read_document(feed: Feed) -> Iterator[Rows]:
     if feed.first > 1:
         return
-    data = bytearray()
+    chunks, size = [], 0
     try:
-        while len(data) <= extraction.MAX_BYTES and (chunk := feed.read(CHUNK)):
-            data += chunk
-        kind = cast(extraction.Kind, feed.format)
-        text, title = extraction.extract(bytes(data), kind, feed.options.encoding)
+        while size <= extraction.MAX_BYTES and (chunk := feed.read(CHUNK)):
+            chunks.append(chunk)
+            size += len(chunk)
+        kind = cast("extraction.Kind", feed.format)
+        text, title = extraction.extract(b"".join(chunks), kind, feed.options.encoding)
     except (Damaged, InvalidRecord) as error:
-        yield Rows(2, [1], [bytes(data[: feed.max_bytes])], {1: InvalidRecord(str(error))})
+        yield Rows(2, [1], [b"".join(chunks)[: feed.max_bytes]], {1: InvalidRecord(str(error))})
     else:
-        yield Rows(2, [1], [codec.encode({"path": feed.name, "title": title, "text": text})])
+        document = {"path": feed.name, "title": title, "text": text}
+        yield Rows(2, [1], [codec.encode(document)], {}, [document])

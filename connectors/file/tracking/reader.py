@@ -124,14 +124,17 @@ class _Heap:
         """Returns whether it is time to take them."""
         for line in rows.offsets:
             self._origins[base + line] = Origin(name, name, None, line)
-        for line, fault in rows.faults.items():
-            self._faults[base + line] = fault
+        if rows.faults:
+            self._faults |= {base + line: fault for line, fault in rows.faults.items()}
         self._values += rows.values
+        self._decoded += rows.decoded
         self._size += sum(map(len, rows.values))
         return self._size >= CHUNK or monotonic() > self._due
 
     def take(self, end: int, mark: int) -> Batch:
-        batch = as_batch(self._split, Rows(end, [*self._origins], self._values, self._faults), mark)
+        decoded = self._decoded if len(self._decoded) == len(self._values) else []
+        rows = Rows(end, [*self._origins], self._values, self._faults, decoded)
+        batch = as_batch(self._split, rows, mark)
         batch.origins = self._origins
         self._clear()
         return batch
@@ -140,4 +143,5 @@ class _Heap:
         self._origins: dict[int, Origin] = {}
         self._faults: dict[int, Exception] = {}
         self._values: list[bytes] = []
+        self._decoded: list[dict[str, Any]] = []
         self._size, self._due = 0, monotonic() + _BATCH_SECONDS

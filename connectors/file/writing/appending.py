@@ -139,8 +139,8 @@ class _JsonWriter(_Appender):
 
     def write(self, outputs: list[Output], commit: Commit) -> None:
         with durable.writing(self._part.path):
-            for block in blocks.from_outputs(outputs, blocks.WRITE_BYTES):
-                self._file.write(self._encode(block, not self._file.tell()))
+            for group in blocks.groups(outputs, blocks.WRITE_BYTES):
+                self._file.write(self._encode(group, not self._file.tell()))
             commit.entries[self._part.key] = entries.encode(self._part.end(self._file))
 
     def render(self, letter: DeadLetter) -> Output:

@@ -1,10 +1,14 @@
 """Documents on their way to a file travel in blocks of whole JSON Lines."""
 
+from bisect import bisect_left
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from headrace.connectors.file.reading import lines
 from headrace.core import codec
 from headrace.core.batch import Output
 
@@ -15,18 +19,19 @@ WRITE_BYTES = 8 * 1024 * 1024
 
 
 def from_outputs(outputs: Iterable[Output], block_bytes: float) -> Iterator[bytes]:
-    lines: list[bytes] = []
-    size = 0
-    for output in outputs:
-        if (value := output[0]) is not None:
-            # In valid JSON a line break can only be white space.
-            lines.append(value.replace(b"\n", b" ").replace(b"\r", b" ").removeprefix(BOM_UTF8))
-            size += len(value)
-            if size >= block_bytes:
-                yield b"\n".join([*lines, b""])
-                lines, size = [], 0
-    if lines:
-        yield b"\n".join([*lines, b""])
+    return (b"\n".join([*group, b""]) for group in groups(outputs, block_bytes))
+
+
+def groups(outputs: Iterable[Output], group_bytes: float) -> Iterator[list[bytes]]:
+    """The documents, each fit to be a line."""
+    values = list(filter(None, map(itemgetter(0), outputs)))
+    if lines.have_breaks(values) or BOM_UTF8[0] in map(itemgetter(0), values):
+        values = list(map(_as_line, values))
+    reached, start = list(accumulate(map(len, values), initial=0)), 0
+    while start < len(values):
+        stop = bisect_left(reached, reached[start] + group_bytes)
+        yield values[start:stop]
+        start = stop
 
 
 def from_files(files: Iterable[Path]) -> Iterator[bytes]:
@@ -38,3 +43,8 @@ def from_files(files: Iterable[Path]) -> Iterator[bytes]:
 
 def documents(block: bytes) -> list[dict[str, Any]]:
     return list(map(codec.parse, block[:-1].split(b"\n")))
+
+
+def _as_line(value: bytes) -> bytes:
+    """In valid JSON a line break can only be white space."""
+    return value.replace(b"\n", b" ").replace(b"\r", b" ").removeprefix(BOM_UTF8)

@@ -25,12 +25,12 @@ class Layout(ABC):
 class JsonLines(Layout):
     name = "jsonl"
 
-    def encode(self, block: bytes, is_first: bool) -> bytes:
-        return block
+    def encode(self, documents: list[bytes], is_first: bool) -> bytes:
+        return b"\n".join([*documents, b""])
 
     def render(self, spools: Sequence[Path], file: BinaryIO) -> None:
         for block in blocks.from_files(spools):
-            file.write(self.encode(block, not file.tell()))
+            file.write(self.encode(block[:-1].split(b"\n"), not file.tell()))
         file.write(self.ending(file.tell()))
 
 
@@ -39,8 +39,9 @@ class JsonArray(JsonLines):
 
     name = "json"
 
-    def encode(self, block: bytes, is_first: bool) -> bytes:
-        return (b"[\n" if is_first else b",\n") + block[:-1].replace(b"\n", b",\n")
+    def encode(self, documents: list[bytes], is_first: bool) -> bytes:
+        first, *rest = documents
+        return b",\n".join([b"[\n" + first, *rest] if is_first else [b"", *documents])
 
     def ending(self, length: int) -> bytes:
         return b"\n]\n" if length else b"[]\n"

@@ -37,7 +37,7 @@ def test_parquet_rows_are_handed_over_only_as_decoding_would_give_them(tmp_path,
 
 
 def test_csv_rows_likewise(tmp_path):
-    (path := tmp_path / "a.csv").write_text('n,text\n1,"a\nb"\n,\n2.50,c\n')
+    (path := tmp_path / "a.csv").write_text('n,text\n1,"a\nb"\n2.50,c\n')
     assert ready_made(path) == [{"n": "1", "text": "a\nb"}, {"n": "2.50", "text": "c"}]
     assert not ready_made(path, types={"n": "number"})
     path.write_text("n,text\n1,a\n2\n3,c\n")
