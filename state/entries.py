@@ -172,6 +172,14 @@ class Progress:
     def is_level(self) -> bool:
         return all(len({p.position for p in self.of_shards(name)}) == 1 for name in self.splits)
 
+    def rewind(self, split: str, to: int) -> dict[str, bytes]:
+        """Take back what was settled or pending from `to` on, and return the split's entries."""
+        positions = self._positions[split]
+        for shards, p in positions.items():
+            pending = [each for each in p.pending if each.offset < to]
+            positions[shards] = Position(min(p.position, to), p.mark, "", min(p.ahead, to), pending)
+        return {position_key(shards, split): encode(p) for shards, p in positions.items()}
+
     def forget(self, split: str) -> list[str]:
         """Drop the split's positions, and return their keys."""
         return [position_key(shards, split) for shards in self._positions.pop(split, ())]

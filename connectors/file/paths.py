@@ -9,6 +9,15 @@ def locate(folder: Path, given: str) -> Path:
     return Path(os.path.normpath(folder / os.path.expanduser(given)))
 
 
+def with_any_case(pattern: str) -> str:
+    """`*.csv` is to find `A.CSV` too, as on the systems that write such names."""
+    found = re.search(r"[*?][^/\[\]]*?((?:\.[a-zA-Z0-9]+)+)$", pattern)
+    if not found:
+        return pattern
+    either = (f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in found[1])
+    return pattern[: found.start(1)] + "".join(either)
+
+
 def ledger_name(folder: Path, path: Path) -> str:
     """Relative where it can be, so that a job's folder may move."""
     name = path.relative_to(folder) if path.is_relative_to(folder) else path

@@ -15,8 +15,9 @@ from headrace.connectors.file.reading import formats
 from headrace.connectors.file.reading.options import Options
 from headrace.connectors.file.tracking import remote, watching
 from headrace.connectors.file.tracking.local import Local
-from headrace.connectors.file.tracking.planner import Planner
+from headrace.connectors.file.tracking.planner import Planner, obsolete
 from headrace.connectors.file.tracking.reader import FileReader, file_batches
+from headrace.connectors.file.tracking.settling import Settling
 from headrace.connectors.file.tracking.store import File, Store, finish
 from headrace.connectors.source import Reader, Source, Split
 from headrace.core import codec
@@ -50,7 +51,9 @@ class FileSource(Source, Options):
     watch: bool = False
     """Run until stopped, and take files as they appear or change."""
     settle: Seconds = 3
-    """How long a watched file must have stayed the same to count as whole."""
+    """How long a file that may be half written must stay the same to count as whole."""
+    require_line_end: bool = False
+    """In a local file, a last row without a line break is half written, and waits for the rest."""
     poll: Seconds | None = None
     """The least time between two looks at a watched source. By default 30s for a URL."""
 
@@ -75,13 +78,18 @@ class FileSource(Source, Options):
         files = self._files(store, tell=is_first)
         if not (files or progress.splits or self.watch):
             raise _nothing_found(store)
-        settling = watching.Settling(store, self, self.settle)
-        if self.watch and is_first and settling.wait_for(files):
+        settling = self._settling(store)
+        if (is_first or not self.watch) and settling.wait_for(files):
             files = self._files(store)
-        is_being_written = settling.is_being_written if self.watch else None
-        return Planner(store, self, context.max_record_bytes, progress, is_being_written).plan(
-            files
-        )
+        planner = Planner(settling, context.max_record_bytes, progress)
+        splits = planner.plan(files)
+        if planner.unfinished and context.is_dataset:
+            name = planner.unfinished[0]
+            raise SourceError(f"{name} is not whole yet. Run the job when it has been written.")
+        if planner.unfinished and not self.watch:
+            names = ", ".join(planner.unfinished[:10])
+            log.warning("Not whole yet, so the rest is left for a later run: %s", names)
+        return splits
 
     def open(
         self, context: Context, splits: Sequence[Split], worker: int, workers: int, drain: bool
@@ -100,11 +108,14 @@ class FileSource(Source, Options):
     def has_changed(self, context: Context, splits: Sequence[Split]) -> bool:
         def has_news() -> bool:
             store = self._store_of(context)
-            return watching.Settling(store, self, self.settle).has_news(self._files(store), splits)
+            return watching.has_news(self._settling(store), self._files(store), splits)
 
         usual = _URL_POLL_SECONDS if remote.is_url(self.path) else 0
         every = usual if self.poll is None else self.poll
         return self.watch and self._pace.look(context.state_folder, splits, every, has_news)
+
+    def obsolete(self, context: Context, splits: Sequence[Split], progress: Progress) -> list[str]:
+        return obsolete(self._store_of(context), splits, progress)
 
     def batches(self, max_bytes: int = codec.MAX_RECORD_BYTES) -> Iterator[Batch]:
         """Everything, from the start, outside any job. Names are checked before it returns."""
@@ -127,6 +138,9 @@ class FileSource(Source, Options):
                 except InvalidRecord as error:
                     yield Failure(batch.document(index, {}), describe(error, "decode"))
 
+    def _settling(self, store: Store) -> Settling:
+        return Settling(store, self, self.settle, self.watch, self.require_line_end)
+
     def _store_of(self, context: Context) -> Store:
         state = context.state_folder
         own = [*context.own_files, state] if state.name else context.own_files
@@ -138,16 +152,19 @@ class FileSource(Source, Options):
         return Local(folder, self.path.removeprefix("file://"), own)
 
     def _files(self, store: Store, tell: bool = False) -> list[File]:
-        files, strays, layouts = [], [], set()
+        files, strays = [], []
+        layouts: set[formats.Layout] = set()
         for file in store.files():
-            layout = formats.layout(file.name, self.format)
-            if not layout.is_known:
-                strays.append(file.name)
-            elif "/~$" not in file.place:  # Office's lock files
+            if "/~$" in file.place:  # Office's lock files
+                continue
+            if (layout := formats.layout(file.name, self.format)) in layouts:
                 files.append(file)
+            elif layout.is_known:
+                formats.require(layout.format)
                 layouts.add(layout)
-        for layout in layouts:
-            formats.require(layout.format)
+                files.append(file)
+            else:
+                strays.append(file.name)
         # Uploads pass through a watched folder under other names, such as x.csv.part.
         is_pattern = not os.path.isfile(str(store)) if store.is_local else "*" in str(store)
         if strays and not (store.is_folder or (self.watch and is_pattern)):

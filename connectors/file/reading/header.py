@@ -74,7 +74,7 @@ def parse(
 
 
 def find(head: list[bytes], feed: Feed) -> Table | None:
-    """None if the lines are all blank. Raises Damaged where the file is ambiguous."""
+    """None if the lines hold no header. Raises Damaged where the file is ambiguous."""
     options = feed.options
     declared = _SEP_LINE.fullmatch(head[0]) if head else None
     start = options.header_line or (2 if declared else 1)
@@ -98,6 +98,8 @@ def find(head: list[bytes], feed: Feed) -> Table | None:
         both = f"{best.delimiter!r} or {others[0].delimiter!r}"
         raise Damaged(f"its delimiter could be {both}. Set `delimiter`.")
     top = best.rows[0]
+    if feed.is_open and not (options.columns or options.header_line) and _has_only_titles(best):
+        return None  # The header may be yet to come.
     if best.titles and feed.first == 1:
         log.info("%s: the header is on line %d, below a title", feed.name, top.line)
     if options.columns and not options.header_line:
@@ -112,12 +114,22 @@ def _guess(head: list[bytes], start: int, delimiter: str, feed: Feed) -> _Guess 
     options = feed.options
     if not (rows := list(islice(_rows(head, start, delimiter, options.quoted), _SAMPLE_ROWS))):
         return None
-    titles = list(takewhile(lambda row: not "".join(row.cells[1:]).strip(), rows))
+    titles = list(takewhile(_is_title_like, rows))
     if 0 < len(titles) < min(len(rows), _MOST_TITLES + 1):
         below = _Guess(delimiter, titles, rows[len(titles) :])
         if not (options.header_line or options.columns) and _is_titled(below):
             return below
     return _Guess(delimiter, [], rows)
+
+
+def _is_title_like(row: _Row) -> bool:
+    return not "".join(row.cells[1:]).strip()
+
+
+def _has_only_titles(guess: _Guess) -> bool:
+    """A spreadsheet fills them up with delimiters."""
+    rows = guess.rows
+    return len(rows) <= _MOST_TITLES and len(rows[0].cells) > 1 and all(map(_is_title_like, rows))
 
 
 def _is_titled(guess: _Guess) -> bool:
@@ -156,7 +168,7 @@ def _names(guess: _Guess) -> list[str]:
         )
     text = "".join(names)
     if "\0" in text or re.search("[\udc80-\udcff]", text):
-        fix = "Set `encoding`, such as cp1252 or utf-16-le."
+        fix = "Set `encoding`, such as cp1252 or utf-16-le, or save it as CSV UTF-8."
         raise Damaged(f"its header, on line {header.line}, is not in the expected encoding. {fix}")
     if header.next_line > header.line + 1 and any(guess.delimiter in n for n in names if "\n" in n):
         raise Damaged(f"its header, on line {header.line}, has a quote that is not closed")

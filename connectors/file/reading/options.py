@@ -1,7 +1,7 @@
 """The settings that say how a file is read."""
 
 import codecs
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, PositiveInt
 
@@ -49,6 +49,11 @@ def _usual_spelling(given: object) -> object:
     return _TYPE_SPELLINGS.get(given, given) if isinstance(given, str) else given
 
 
+_AnySpelling = BeforeValidator(
+    _usual_spelling, json_schema_input_type=Literal[(*get_args(CellType), *_TYPE_SPELLINGS)]
+)
+
+
 class Options(Settings):
     format: Format | None = None
     """By default, each file's extension says."""
@@ -65,7 +70,11 @@ class Options(Settings):
     """For CSV: the header's line. By default it is the first row below any title."""
     columns: Names = []
     """For CSV: the names for a file without a header, or in place of those at `header_line`."""
-    types: dict[str, Annotated[CellType, BeforeValidator(_usual_spelling)]] = {}
+    types: dict[str, Annotated[CellType, _AnySpelling]] = {}
     """For CSV: the type of each column that is not to be text. An empty cell is then null."""
     decimal: Literal[".", ","] = "."
     """For CSV: the decimal mark in typed columns. Thousands separators are refused."""
+
+    @property
+    def line_break_bytes(self) -> int:
+        return {"utf-16": 2, "utf-32": 4}.get(self.encoding[:6], 1)

@@ -7,12 +7,12 @@ import base64
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, repeat
 
 import msgspec
 from msgspec import Struct
 
-from headrace.connectors.file.tracking.store import Store, Version
+from headrace.connectors.file.tracking.store import File, Store, Version
 from headrace.connectors.source import Split
 from headrace.core.errors import StateError
 from headrace.state.entries import Position, Progress, SplitEntry
@@ -88,8 +88,9 @@ class Bundles:
                     name, progress.lowest(name), members(entry), entry
                 )
                 bundle.is_begun = any(progress.admitted(name))
-                bundle.name_bytes = sum(len(member.name.encode()) for member in bundle.members)
-                self._places |= {m.name: (bundle, slot) for slot, m in enumerate(bundle.members)}
+                names = [member.name for member in bundle.members]
+                bundle.name_bytes = len("".join(names).encode())
+                self._places.update(zip(names, zip(repeat(bundle), count()), strict=False))
         self._filling: _Bundle | None = None
         self._spare = self._spares()
 
@@ -99,6 +100,15 @@ class Bundles:
     def find(self, name: str) -> Version | None:
         place = self._places.get(name)
         return place[0].members[place[1]].version if place else None
+
+    def keep_if_still(self, file: File) -> bool:
+        """The short way for a file that has not been touched."""
+        if place := self._places.get(file.name):
+            bundle, slot = place
+            if bundle.members[slot].version.is_still(file):
+                bundle.kept.add(slot)
+                return True
+        return False
 
     def keep(self, name: str, version: Version | None = None) -> None:
         """The file still starts with what its bundle lists, if it is in one."""

@@ -5,6 +5,7 @@ import os
 import stat
 from collections.abc import Generator, Iterator, Sequence
 from io import BytesIO, FileIO, RawIOBase
+from operator import methodcaller
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -35,24 +36,15 @@ class Local(Store):
         whole = str(self)
         self.is_folder = os.path.isdir(whole)
         if self.is_folder:
-            places = set(_below(whole, set()))
+            places = list(_below(whole, set()))
         elif os.path.exists(whole):
-            places = {whole}
+            places = [whole]
         else:
-            pattern = os.path.expanduser(self._given)
+            pattern = paths.with_any_case(os.path.expanduser(self._given))
             found = glob.iglob(pattern, root_dir=self._folder, recursive=True)
-            places = {os.path.normpath(self.place(name)) for name in found}
-        stems = tuple(str(own.stem) for own in self._own)
-        folders = tuple(f"{own}/" for own in self._own if not Path(whole).is_relative_to(own))
-        files = []
-        for place in sorted(places, key=lambda place: place.replace("/", "\0")):
-            is_own = place.startswith(folders) or (
-                place.rpartition("/")[2].startswith(stems)
-                and any(paths.is_written_for(Path(place), own) for own in self._own)
-            )
-            if not is_own and (file := self._look(place)):
-                files.append(file)
-        return files
+            places = list({os.path.normpath(self.place(name)) for name in found})
+        places.sort(key=methodcaller("replace", "/", "\0"))
+        return list(filter(None, map(self._look, self._without_own(places))))
 
     def open(self, place: str) -> IO[bytes]:
         return FileIO(place)
@@ -88,6 +80,21 @@ class Local(Store):
     def may_hold(self, name: str) -> bool:
         return os.path.exists(self.place(name))
 
+    def _without_own(self, places: list[str]) -> list[str]:
+        whole = Path(str(self))
+        folders = tuple(f"{own}/" for own in self._own if not whole.is_relative_to(own))
+        stems = tuple(own.stem for own in self._own)
+
+        def is_output(place: str) -> bool:
+            return any(paths.is_written_for(Path(place), own) for own in self._own)
+
+        return [
+            place
+            for place in places
+            if not place.startswith(folders)
+            and not (place.startswith(stems, place.rfind("/") + 1) and is_output(place))
+        ]
+
     def _look(self, place: str) -> File | None:
         try:
             status = os.stat(place)
@@ -104,8 +111,9 @@ class Local(Store):
         name = place.removeprefix(self._base)
         if not name.isascii():
             name = paths.ledger_name(self._folder, Path(place))
+        written, touched = status.st_mtime, status.st_ctime
         seen = [status.st_ino, status.st_mtime_ns, status.st_ctime_ns]
-        return File(name, place, status.st_size, seen, min(status.st_mtime, status.st_ctime))
+        return File(name, place, status.st_size, seen, written if written < touched else touched)
 
 
 def _below(folder: str, walked: set[str]) -> Iterator[str]:
@@ -113,17 +121,23 @@ def _below(folder: str, walked: set[str]) -> Iterator[str]:
     if (real := os.path.realpath(folder)) in walked:
         return
     walked.add(real)
+    inner: list[str] = []
     try:
-        entries = [entry for entry in os.scandir(folder) if entry.name[0] != "."]
+        for entry in os.scandir(folder):
+            if entry.name[0] == ".":
+                continue
+            if entry.is_dir():
+                inner.append(entry.path)
+            else:
+                yield entry.path
     except FileNotFoundError:
         return
     except OSError as error:
         if os.path.basename(folder) == "lost+found":
             return
         raise SourceError(f"{folder} cannot be read: {error.strerror}") from error
-    yield from (entry.path for entry in entries if not entry.is_dir())
-    for inner in sorted(entry.path for entry in entries if entry.is_dir()):
-        yield from _below(inner, walked)
+    for path in sorted(inner):
+        yield from _below(path, walked)
 
 
 def _read(place: str, size: int) -> bytes:

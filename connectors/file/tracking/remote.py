@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 import xxhash
 
+from headrace.connectors.file import paths
 from headrace.connectors.file.reading import formats
 from headrace.connectors.file.tracking.local import Local
 from headrace.connectors.file.tracking.store import File, Store, Survey, Version, finish, survey
@@ -87,7 +88,10 @@ class Remote(Store):
                 return [_file(self._name, system.info(path))]
             system.invalidate_cache()
             self.is_folder = system.isdir(path)
-            found = (system.find if self.is_folder else system.glob)(path, detail=True)
+            if self.is_folder:
+                found = system.find(path, detail=True)
+            else:
+                found = system.glob(paths.with_any_case(path), detail=True)
             return [
                 _file(without_credentials(system.unstrip_protocol(name)), info)
                 for name, info in sorted(found.items())

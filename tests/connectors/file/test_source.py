@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
+import fsspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,7 +15,7 @@ from headrace.connectors.file.tracking import bundles, planner
 from headrace.connectors.source import PlanOutdated
 from headrace.core import Failure, SourceError
 from headrace.state import entries
-from headrace.state.entries import Position
+from headrace.state.entries import Position, Progress, Unsettled
 from tests.support.documents import docx, pdf
 from tests.support.file_source import Follower
 from tests.support.project import wait_for
@@ -74,8 +75,30 @@ def test_half_a_line_that_only_some_workers_have_settled(tmp_path):
     job.run(most=1)
     job.stored["at/0-32/a.jsonl"] = entries.encode(Position(4, 5))
     (tmp_path / "a.jsonl").write_bytes(b"1\n2\n34\n")
-    assert job.values() == [b"2", b"3"]
-    assert job.values() == [b"34"]
+    assert job.values() == [b"2", b"34"]
+    assert Progress(job.stored).admitted("a.jsonl") == [4] * 64
+    assert job.values() == []
+
+
+@pytest.mark.parametrize("waiting", ["1", "3"])
+def test_half_a_row_is_made_whole_while_a_record_is_pending(project, waiting):
+    project.job(dedup=False, source={"type": "file", "path": "in.csv"})
+    source = f"""
+        def step(doc):
+            if doc.data["n"] == "{waiting}" and not os.path.exists("mended"):
+                raise Retry("not yet")
+        """
+    project.step(source, retry={"attempts": 1000, "delay": 0.2})
+    (project.folder / "in.csv").write_text("n\n0\n1\n2\n3")
+    run = project.start()
+    wait_for(lambda: project.progress() == 4)
+    project.kill(run)
+    (project.folder / "in.csv").write_text("n\n0\n1\n2\n34\n5\n")
+    (project.folder / "mended").touch()
+    project.run()
+    half = ["3"] if waiting == "1" else []
+    assert sorted(doc["n"] for doc in project.read()) == ["0", "1", "2", *half, "34", "5"]
+    assert (project.status()["pending"], project.letters()) == (0, [])
 
 
 def test_a_replaced_file_is_read_anew_and_a_touched_one_is_not(either_way, tmp_path):
@@ -200,6 +223,42 @@ def test_the_ledger_of_a_folder_that_files_pass_through_stays_small(tmp_path, mo
         for path in paths:
             path.unlink()
     assert len(job.stored) <= 4
+
+
+def test_large_files_that_have_gone_are_forgotten_as_new_ones_come(tmp_path, monkeypatch):
+    monkeypatch.setattr(planner, "_GONE_BUT_KNOWN", 3)
+    job = Follower(tmp_path, "*.jsonl")
+    for night in range(10, 30):
+        (path := tmp_path / f"{night}.jsonl").write_bytes(b"{}\n")
+        assert job.values() == [b"{}"]
+        path.unlink()
+        if night == 10:
+            waiting = Position(1, 0, "", 2, [Unsettled(1, 0, 1, True)])
+            job.stored["at/0-64/10.jsonl"] = entries.encode(waiting)
+    assert list(Progress(job.stored).splits) == [f"{n}.jsonl" for n in (10, 26, 27, 28, 29)]
+    assert len(job.stored) == 10
+
+
+def test_a_folder_that_is_away_for_a_while_is_not_forgotten(tmp_path, monkeypatch):
+    monkeypatch.setattr(planner, "_GONE_BUT_KNOWN", 1)
+    (folder := tmp_path / "in").mkdir()
+    for n in range(5):
+        (folder / f"{n}.jsonl").write_bytes(b"{}\n")
+    job = Follower(tmp_path, "in")
+    assert len(job.run()) == 5
+    folder.rename(tmp_path / "away")
+    assert job.run() == []
+    (tmp_path / "away").rename(folder)
+    assert job.run() == []
+
+
+@pytest.mark.parametrize("pattern", ["*", "*.csv", "**/*.CSV", "memory://cases/*.csv"])
+def test_a_pattern_takes_the_extension_in_any_case_and_no_lock_file(tmp_path, pattern):
+    for name in ("a.csv", "B.CSV", "~$a.csv", "~$a.csv.xlsx"):
+        (tmp_path / name).write_text("n\n1\n")
+        fsspec.filesystem("memory").pipe(f"/cases/{name}", b"n\n1\n")
+    found = [name.rpartition("/")[2] for name, _, _ in Follower(tmp_path, pattern).run()]
+    assert found == ["B.CSV", "a.csv"]
 
 
 def test_unread_files_that_go_and_come_back_are_read(tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from headrace.connectors.file.tracking import planner, watching
+from headrace.connectors.file.tracking import planner, settling
 from tests.support.file_source import Follower
 from tests.support.project import counts, wait_for
 
@@ -43,7 +43,7 @@ def test_half_a_json_line_waits_for_the_rest_but_not_for_ever(job, tmp_path):
     assert job.values(drain=False) == [b'{"n": 2}']
     path.write_bytes(b'{"n": 1}\n{"n": 2}\n{')
     assert job.values(drain=False) == []
-    age(path, watching.PATIENCE + 1)
+    age(path, settling.PATIENCE + 1)
     assert job.has_changed()
     assert job.run(drain=False) == [("a.jsonl", 3, b"{")]
 
