@@ -121,6 +121,19 @@ class Documents:
         if refreshed["_shards"]["failed"] or deleted["failures"] or deleted["timed_out"]:
             raise ConnectionError(f"the index {self._index} could not delete on every shard")
 
+    def may_have_routed(self) -> bool:
+        """False only if every shard says that none of its documents has a routing of its own."""
+        query = {"query": {"exists": {"field": "_routing"}}}
+        try:
+            refreshed = self._client.ask("POST", f"{self._path}/_refresh")["_shards"]
+            path = f"{self._path}/_count?terminate_after=1&preference=_primary"
+            counted = self._client.ask("POST", path, query)
+            shards = counted["_shards"]
+            is_whole = not refreshed["failed"] and shards["successful"] == shards["total"]
+            return not is_whole or counted["count"] > 0
+        except (faults.NotAllowed, ConnectionError, KeyError):
+            return True
+
     def _next_request(self, actions: Sequence[Action], start: int) -> tuple[int, bytes]:
         """How many of the actions from `start` on fit into one request, and its body."""
         lines: list[bytes] = []

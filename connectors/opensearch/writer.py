@@ -5,6 +5,7 @@ first to last and deleted last to first, so that what exists is always a run fro
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
 from headrace.connectors.destination import Delivery, Index, Limits
 from headrace.connectors.opensearch import ids
@@ -34,6 +35,9 @@ class IndexWriter(Index):
         )
         self._undo: dict[bytes, list[Action]] = {}
         """For records of several documents, what was there before the first attempt."""
+        self._has_written_several = False
+        # Further documents have a routing, and only this writer can add any for its own keys.
+        self._found_further = cache(self._documents.may_have_routed)
 
     def upsert(self, deliveries: Sequence[Delivery]) -> Mapping[int, Exception]:
         if create_index := self.create_index:
@@ -80,6 +84,8 @@ class IndexWriter(Index):
         return Place(ids.further(delivery.id, number), routing or ids.first(delivery.id))
 
     def _look_before(self, several: list[tuple[Delivery, int]]) -> None:
+        if several:
+            self._has_written_several = True
         places = {
             delivery.id: [self._place(delivery, number) for number in range(count)]
             for delivery, count in several
@@ -130,7 +136,8 @@ class IndexWriter(Index):
     def _delete_from(self, starts: list[tuple[Delivery, int]], at_least: int = 1) -> None:
         """Delete each record's documents from this number on. So many need no looking for."""
         ends = [max(start, at_least) for _, start in starts]
-        unsure, reach = list(range(len(starts))), 1
+        must_look = bool(starts) and (self._has_written_several or self._found_further())
+        unsure, reach = list(range(len(starts))) if must_look else [], 1
         while unsure:
             # Only the last of each stretch is looked for: deleting what is not there does no harm.
             places = [self._place(starts[i][0], ends[i] + reach - 1) for i in unsure]

@@ -85,14 +85,19 @@ def test_a_tombstone_needs_no_index(open_index, context):
     assert open_index(index="never-made").upsert([record("a")]) == {}
 
 
-def test_new_documents_cost_one_request_and_updates_two(open_index, relay):
+def test_updates_cost_a_look_up_only_once_a_record_has_had_several_documents(open_index, relay):
     index = open_index(url=relay.url)
     records = [record(str(n), {"n": n}) for n in range(50)]
 
     index.upsert(records)
     assert len(relay.requests) == 1
+    index.upsert(records)  # The first update also asks whether the index has such a record.
     index.upsert(records)
-    assert len(relay.requests) == 3
+    assert len(relay.requests) == 5
+    index.upsert([record("a", *numbered(1, 2))])
+    before = len(relay.requests)
+    index.upsert(records)
+    assert len(relay.requests) == before + 2
 
 
 def test_a_tombstone_deletes_its_key_in_every_scope(opensearch, open_index, context):
@@ -193,3 +198,10 @@ def test_the_index_holds_each_keys_last_accepted_version(opensearch, open_index,
         assert numbers(opensearch) == sorted(n for own in expected.values() for n in own)
 
     write()
+
+
+def test_what_an_earlier_run_left_over_is_found_though_never_refreshed(opensearch, open_index):
+    opensearch.create(number_of_shards=3)
+    assert not open_index().upsert([record("a", *numbered(1, 2, 3)), record("b", *numbered(4, 5))])
+    assert not open_index().upsert([record("a", *numbered(6)), record("b")])
+    assert numbers(opensearch) == [6]
