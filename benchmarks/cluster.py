@@ -58,14 +58,15 @@ class Cluster:
 
     def feed(self, topic: str, records: Iterable[dict[str, Any]]) -> int:
         """Send records, as arguments of `produce`, and return the bytes of their values."""
-        producer, sent, count = self.producer(linger_ms=50), 0, 0
+        producer, before = self.producer(linger_ms=50), self.committed_end(topic)
+        sent = count = 0
         for count, record in enumerate(records, 1):
             sent += len(record["value"])
             producer.produce(topic, **record)
             if count % 20_000 == 0:
                 producer.flush()
         producer.flush()
-        if (stored := self.committed_end(topic)) != count:
+        if (stored := self.committed_end(topic) - before) != count:
             raise RuntimeError(f"The broker took {stored} of {count} input records.")
         return sent
 

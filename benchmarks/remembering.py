@@ -1,7 +1,5 @@
 """Headrace when it already remembers many fingerprints."""
 
-import shutil
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -44,22 +42,14 @@ class Remembering(Headrace):
         job = Job.from_yaml(trial.folder / "job.yaml")
         count = self._commits * _AT_ONCE + status(job).counts.delivered
         on_disk = sum(path.stat().st_size for path in job.state_folder.rglob("*") if path.is_file())
-        opening = self._time_opening(job)
-        shutil.rmtree(job.state_folder)
-        return {
-            "bytes of local disk for each fingerprint (target: 24 or less)": on_disk / count,
-            "seconds to open the index": opening,
-            "seconds to rebuild it from the ledger": self._time_opening(job),
-        }
+        self.check(job)
+        return {"bytes of local disk for each fingerprint (target: 24 or less)": on_disk / count}
 
-    def _time_opening(self, job: Job) -> float:
-        began = time.monotonic()
+    def check(self, job: Job) -> None:
         with _opened(job) as (_, fingerprints):
-            seconds = time.monotonic() - began
             for number in range(0, self._commits, 20):
                 if len(fingerprints.find(_rows(number))) != _AT_ONCE:
                     raise Disagreement("the index has forgotten fingerprints")
-        return seconds
 
 
 def _rows(seed: int) -> NDArray[np.uint64]:

@@ -19,3 +19,11 @@ def process(data: dict[str, Any]) -> None:
 def step(doc: Any) -> None:
     """The same as a Headrace step."""
     process(doc.data)
+
+
+def heavy_step(doc: Any) -> None:
+    """The same, and then enough work in Python to keep a core busy."""
+    step(doc)
+    checksum = 0
+    for letter in doc.data["text"] * 8:
+        checksum = (checksum * 31 + ord(letter)) % 65521

@@ -55,8 +55,8 @@ class Workload:
         encoded = msgspec.json.encode(self._document(number))
         return encoded[:-20] if self.kinds[number] is Kind.BROKEN_JSON else encoded
 
-    def records(self) -> Iterator[dict[str, Any]]:
-        for n in range(self.size):
+    def records(self, numbers: range | None = None) -> Iterator[dict[str, Any]]:
+        for n in numbers or range(self.size):
             yield {"value": self.value(n), "key": self.key(n), "partition": n % PARTITIONS}
 
     def expected(self, number: int) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Time each shape of input through each interface, beside a bare loop. The target is half."""
 
 import argparse
+import signal
 import sys
 from contextlib import ExitStack
 from functools import partial
@@ -25,6 +26,7 @@ def main() -> None:
     parser.add_argument("--through", nargs="+", choices=_INTERFACES, default=[*_INTERFACES])
     parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="in a shape's name")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     rows = []
     for interface in options.through:
         with ExitStack() as stack:

@@ -1,5 +1,6 @@
 """In a script, on JSON that is in memory. Each loop does only what its Headrace does."""
 
+import marshal
 import time
 from collections.abc import Callable, Iterator
 from hashlib import sha256
@@ -41,7 +42,7 @@ def pipeline(shape: Shape) -> tuple[Timed, Timed]:
         count, failed = 0, []
         for data in docs:
             try:
-                process(data)
+                process(marshal.loads(marshal.dumps(data)))  # Steps work on a copy.
             except ValueError as error:
                 failed.append((data, error))
             else:

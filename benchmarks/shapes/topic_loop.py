@@ -5,7 +5,7 @@ from hashlib import sha256
 from math import inf
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Message, Producer, TopicPartition
 
 from benchmarks.peers.common import Setup, start
 from benchmarks.shapes.step import process
@@ -38,12 +38,26 @@ def main(setup: Setup) -> None:
                 try:
                     process(data)
                 except ValueError as error:
-                    headers = [*(headers or ()), ("error", repr(error))]
+                    headers = [*(headers or ()), *_explanation(setup, message, error)]
                     produce(setup.dead_letters, message.value(), key, headers=headers)
                 else:
                     produce(setup.destination, encode(data), key, timestamp=when, headers=headers)
                     seen[name] = content, when
         producer.commit_transaction()
+
+
+def _explanation(setup: Setup, message: Message, error: Exception) -> list[tuple[str, str]]:
+    """Kafka Connect's headers, without the stack trace."""
+    return [
+        ("__connect.errors.topic", setup.source),
+        ("__connect.errors.partition", str(message.partition())),
+        ("__connect.errors.offset", str(message.offset())),
+        ("__connect.errors.connector.name", setup.name),
+        ("__connect.errors.stage", "TRANSFORMATION"),
+        ("__connect.errors.class.name", "step"),
+        ("__connect.errors.exception.class.name", type(error).__name__),
+        ("__connect.errors.exception.message", str(error)),
+    ]
 
 
 if __name__ == "__main__":
