@@ -20,6 +20,7 @@ MAX_RECORD_BYTES = 16 * 1024 * 1024
 _KINDS = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
 _CONTAINERS = frozenset({dict, list})
 _PYTHON_INT_DIGITS = 4300
+_SAMPLE = 4096
 
 
 class ExactFloat(float):
@@ -83,6 +84,15 @@ canonical = msgspec.json.Encoder(enc_hook=_write_canonical, order="sorted").enco
 """Keys sorted, no white space, one spelling for each string and number. Fingerprints hash this."""
 
 
+def _parse_vectors(value: bytes) -> Any:
+    """Checking floats one by one is slow. If writing gives back the text, none lost a digit."""
+    if b"e-" not in value:  # Writers differ in how they spell exponents.
+        written = encode(data := msgspec.json.decode(value))
+        if written == value or written == msgspec.json.format(value, indent=-1):
+            return data
+    return _parse(value)
+
+
 def decode(value: bytes, max_bytes: float = inf) -> dict[str, Any]:
     """The JSON object in a record. Raises InvalidRecord."""
     if len(value) > max_bytes:
@@ -114,9 +124,11 @@ def decode(value: bytes, max_bytes: float = inf) -> dict[str, Any]:
 def decode_all(values: Sequence[bytes | None], max_bytes: int) -> list[dict[str, Any] | None]:
     """Like `decode` for each value, with None for those that it refuses, but faster."""
     decoded: list[Any] = []
+    has_vectors = values and values[0] and values[0].count(b".", 0, _SAMPLE) > _SAMPLE // 32
+    read = _parse_vectors if has_vectors else _parse
     for value in values:
         try:
-            if len(value) <= max_bytes and type(data := _parse(value)) is dict:  # type: ignore[arg-type]
+            if len(value) <= max_bytes and type(data := read(value)) is dict:  # type: ignore[arg-type]
                 decoded.append(data)
                 continue
         except (ValueError, ArithmeticError, RecursionError, TypeError):

@@ -102,7 +102,8 @@ class Pipeline(MutableSequence[Step]):
                 runner = stack.enter_context(self.open(workers))
                 advance = self._progress_bar(stack, source, total) if progress else None
                 window = max(read_ahead or runner.window, 1)
-                for result in feed.results(runner, source, _checked(params, runner), window):
+                params = _checked(params, runner)
+                for result in feed.results(runner, source, params, window, callback is not None):
                     failure = result.failure
                     if not failure or not failure.stop or failure.dead_letter:
                         run.add(result)

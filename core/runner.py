@@ -72,7 +72,7 @@ class Runner:
         """How many unfinished tasks keep every step busy. At 1, `attempt` may be used."""
 
     def attempt(self, doc: Document, task: Task | None = None) -> list[Document]:
-        """One try on this thread, which needs no Task. Give a StepFailed to `failure`."""
+        """One try on this thread, which needs no Task. Give a StepFailed to `recover`."""
         docs, cells = [doc], self.trail.cells
         began = last = perf_counter()
         for step in self.steps:
@@ -115,6 +115,11 @@ class Runner:
         info = describe(failed.error, "step", failed.step.name)
         return Failure(original, info, attempt, failed.step.settings.retry, failed.error)
 
+    def recover(self, task: Task, failed: StepFailed) -> None:
+        """Let the handlers settle a failed attempt, or schedule another."""
+        if (delay := self._judge(task, failed)) is not None:
+            heapq.heappush(self._retries, (time.monotonic() + delay, next(self._order), task))
+
     def start(self, tasks: Sequence[Task]) -> None:
         if self._overlap:
             self._overlap.start(tasks)
@@ -125,9 +130,7 @@ class Runner:
             try:
                 task.outcome = self.attempt(task.document, task)
             except StepFailed as failed:
-                if (delay := self._judge(task, failed)) is not None:
-                    due = time.monotonic() + delay
-                    heapq.heappush(self._retries, (due, next(self._order), task))
+                self.recover(task, failed)
 
     def wait(self, task: Task, timeout: float = float("inf")) -> list[Document] | Failure | None:
         """The outcome of a started task, or None if there is none within `timeout` seconds."""

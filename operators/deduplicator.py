@@ -6,18 +6,19 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import repeat
 from math import inf
+from operator import itemgetter
 
 import numpy as np
 
 from headrace.core.identity import SIZE, Dedup, Marks
-from headrace.state.sorted_run import WORD, Rows
+from headrace.state.sorted_run import WORD, Rows, newest
 
 # Kafka's own default bound on how far ahead a timestamp may be.
 _WILD_MS = 60 * 60 * 1000
 
 _Delivery = tuple[bytes, int]
 """The content (in key mode) and the time (with a TTL) of what was delivered."""
-_BARE: _Delivery = b"", 0
+BARE: _Delivery = b"", 0
 
 
 def row_width(dedup: Dedup | None) -> int:
@@ -71,6 +72,7 @@ class Deduplicator:
         """Remembered since the last `take`."""
         self.stored: dict[bytes | None, _Delivery] = {}
         """Fetched from the index since then."""
+        self._put: list[Rows] = []
 
     def candidates(self, marks: Marks, timestamps: Sequence[int | None]) -> Candidates:
         times = [0] * len(timestamps)
@@ -90,13 +92,7 @@ class Deduplicator:
     def fetch(self, identities: Iterable[bytes | None]) -> None:
         if wanted := b"".join(filter(None, identities)):
             rows = self._find(np.frombuffer(wanted, WORD).reshape(-1, 2))
-            if self._is_bare:
-                self.stored.update(zip(as_bytes(rows), repeat(_BARE)))
-                return
-            contents: Iterable[bytes] = as_bytes(rows[:, 2:4]) if self._by_key else repeat(b"")
-            times: Iterable[int] = rows[:, -1].tolist() if self._ttl_ms != inf else repeat(0)
-            deliveries = zip(contents, times, strict=False)
-            self.stored.update(zip(as_bytes(rows[:, :2]), deliveries, strict=False))
+            self.stored.update(self._deliveries(rows))
 
     def is_copy(self, batch: Candidates, index: int) -> bool:
         identity = batch.identities[index]
@@ -111,33 +107,47 @@ class Deduplicator:
         if not (identity := batch.identities[index]):
             return
         if self._is_bare:
-            self.recent[identity] = _BARE
+            self.recent[identity] = BARE
         else:
             content = self._salted(batch, index) if batch.owners else batch.contents[index]
             self.recent[identity] = content, batch.times[index]
 
     def content(self, identity: bytes | None) -> bytes | None:
         """In key mode, what is kept under an identity that has been fetched."""
+        for rows in self._put:
+            self.recent.update(self._deliveries(rows))
+        self._put = []
         last = self.recent.get(identity) or self.stored.get(identity)
         return last[0] if last else None
 
-    def store(
-        self, identities: Iterable[bytes | None], contents: Iterable[bytes], times: Iterable[int]
-    ) -> None:
-        self.recent.update(zip(identities, zip(contents, times, strict=True), strict=True))
-        self.recent.pop(None, None)
+    def put(self, identities: Rows, contents: Rows, times: Sequence[int]) -> None:
+        """In key mode, keep rows that only `content` is asked about."""
+        self._put.append(self._rows(identities, contents, times))
 
     def take(self) -> Rows:
         """What has been remembered since last time. It must be in the index by the next `load`."""
         self._takes += 1
-        recent, self.recent, self.stored = self.recent, {}, {}
-        rows = np.empty((len(recent), self._width), WORD)
-        rows[:, :2] = _as_words(recent)  # type: ignore[arg-type]
+        recent, put, self.recent, self.stored, self._put = self.recent, self._put, {}, {}, []
+        contents = as_words(map(itemgetter(0), recent.values() if self._by_key else ()))
+        times = [*map(itemgetter(1), recent.values())] if self._ttl_ms != inf else ()
+        rows = self._rows(as_words(recent), contents, times)  # type: ignore[arg-type]
+        return newest([rows, *put]) if put else rows
+
+    def _rows(self, identities: Rows, contents: Rows, times: Sequence[int]) -> Rows:
+        rows = np.empty((len(identities), self._width), WORD)
+        rows[:, :2] = identities
         if self._by_key:
-            rows[:, 2:4] = _as_words(content for content, _ in recent.values())
+            rows[:, 2:4] = contents
         if self._ttl_ms != inf:
-            rows[:, -1] = [when for _, when in recent.values()]
+            rows[:, -1] = times
         return rows
+
+    def _deliveries(self, rows: Rows) -> Iterable[tuple[bytes, _Delivery]]:
+        if self._is_bare:
+            return zip(as_bytes(rows), repeat(BARE))
+        contents: Iterable[bytes] = as_bytes(rows[:, 2:4]) if self._by_key else repeat(b"")
+        times: Iterable[int] = rows[:, -1].tolist() if self._ttl_ms != inf else repeat(0)
+        return zip(as_bytes(rows[:, :2]), zip(contents, times, strict=False), strict=False)
 
     def _salted(self, batch: Candidates, index: int) -> bytes:
         """The content mixed with the key's last tombstone, which thus outdates every scope."""
@@ -150,10 +160,13 @@ class Deduplicator:
 
 def derived(identities: Sequence[bytes | None], salt: int) -> list[bytes | None]:
     """Other identities, in the same shards, for rows that stand beside the records' own."""
-    mask = np.frombuffer(sha256(b"%d" % salt).digest()[:SIZE], WORD) >> np.uint64(8)
-    given = [identity or bytes(SIZE) for identity in identities]
-    masked = as_bytes(_as_words(given) ^ mask)
+    masked = as_bytes(derived_words([identity or bytes(SIZE) for identity in identities], salt))
     return [identity and other for identity, other in zip(identities, masked, strict=True)]
+
+
+def derived_words(identities: Iterable[bytes], salt: int) -> Rows:
+    mask = np.frombuffer(sha256(b"%d" % salt).digest()[:SIZE], WORD) >> np.uint64(8)
+    return as_words(identities) ^ mask
 
 
 def as_bytes(pairs: Rows) -> list[bytes]:
@@ -161,5 +174,5 @@ def as_bytes(pairs: Rows) -> list[bytes]:
     return fingerprints
 
 
-def _as_words(fingerprints: Iterable[bytes]) -> Rows:
+def as_words(fingerprints: Iterable[bytes]) -> Rows:
     return np.frombuffer(b"".join(fingerprints), WORD).reshape(-1, 2)

@@ -7,6 +7,7 @@ fingerprint it has two words: the latest record's split and offset, and its time
 import struct
 import time
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,8 +15,8 @@ from msgspec.structs import replace
 from headrace.core import trail
 from headrace.core.batch import Batch, Origin
 from headrace.core.errors import InvalidRecord, Skip
-from headrace.operators.deduplicator import Candidates, Deduplicator, as_bytes, derived
-from headrace.state.sorted_run import WORD
+from headrace.operators.deduplicator import Candidates, Deduplicator, derived, derived_words
+from headrace.state.sorted_run import WORD, Rows
 
 VERSION = struct.Struct("<QQ")
 
@@ -50,7 +51,7 @@ class Versions:
             versions[:, 0] = batch.offsets
             versions[:, 0] |= np.uint64(_place(batch.split, 0))
         versions[:, 1] = [stamp or batch.read_at for stamp in batch.timestamps]
-        self._dedup.store(version_identities(own.identities), as_bytes(versions), own.times)
+        self._put(own.identities, versions, own.times)
 
     def sift(
         self, batch: Batch, own: Candidates, is_unsettled: Callable[[bytes | None], bool]
@@ -77,10 +78,16 @@ class Versions:
             elif not known and self._may_be_forgotten(own, index, origin, mine[1]):
                 faults[offset] = Superseded() if batch.replay else InvalidRecord(_TOO_OLD)
             elif mine[1]:
-                self._dedup.store([row], [VERSION.pack(*mine)], own.times[index : index + 1])
+                one = slice(index, index + 1)
+                self._put(own.identities[one], np.array([mine], WORD), own.times[one])
             if offset in faults:
                 own.identities[index] = None
         return replace(batch, faults=faults)
+
+    def _put(self, keys: Sequence[bytes | None], versions: Rows, times: Sequence[int]) -> None:
+        if not all(keys):
+            versions, times = versions[list(map(bool, keys))], list(compress(times, keys))
+        self._dedup.put(derived_words(filter(None, keys), _SALT), versions, times)
 
     def _may_be_forgotten(self, own: Candidates, index: int, origin: Origin, when: int) -> bool:
         """For a key without a version: whether it can have had a later record all the same."""

@@ -8,7 +8,7 @@ from headrace.core import fields
 from headrace.core.codec import canonical
 from headrace.core.document import Document
 from headrace.core.errors import InvalidRecord
-from headrace.core.identity import SIZE, Dedup, Identifier, Marks, is_blank
+from headrace.core.identity import SIZE, Dedup, Identifier, Marks, is_blank, key_bytes
 from headrace.core.signatures import Signer
 from headrace.operators.deduplicator import Candidates, Deduplicator
 from headrace.operators.items import as_document
@@ -31,9 +31,11 @@ class Marker:
         self._is_whole = is_plain and not dedup.fields
         only = dedup.fields[0] if is_plain and dedup.fields and len(dedup.fields) == 1 else None
         self._field = None if only is None or fields.in_envelope(only) else only
+        is_by_key = dedup.key and dedup.model_dump(exclude_defaults=True).keys() == {"key"}
+        self._key = dedup.key if is_by_key and not fields.in_envelope(dedup.key or "") else None
         self._identity: list[bytes | None] = [None]
-        self._slot = Candidates(self._identity, [b""], None, [0])
-        self._fresh = sha256().copy  # Quicker than setting a new one up.
+        self._contents = [b""]
+        self._slot = Candidates(self._identity, self._contents, None, [0])
 
     def mark(self, item: Any) -> Candidates:
         """Good until the next call. Raises InvalidRecord, or whatever `content` raises."""
@@ -53,6 +55,10 @@ class Marker:
                 if type(text) is str and text and not text.isspace():
                     self._identity[0] = sha256(canonical((text,))).digest()[:SIZE]
                     return self._slot
+            elif self._key and type(value) is dict and (key := key_bytes(value.get(self._key))):
+                self._identity[0] = sha256(canonical((key,))).digest()[:SIZE]
+                self._contents[0] = sha256(canonical(value)).digest()[:SIZE]
+                return self._slot
         except (TypeError, ValueError, RecursionError):
             pass  # Dealt with below.
         try:

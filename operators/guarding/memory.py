@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from headrace.core.identity import SIZE, Dedup
-from headrace.operators.deduplicator import Candidates, Deduplicator, row_width
+from headrace.operators.deduplicator import BARE, Candidates, Deduplicator, row_width
 from headrace.operators.guarding import journal
 from headrace.operators.guarding.journal import Journal
 from headrace.operators.horizon import Horizon
@@ -22,7 +22,6 @@ CACHED = 1 << 18
 _MOST_UNCOMMITTED = 1 << 16
 _SWEEP_EVERY = 256
 _NEAR = "near"
-_DELIVERED = b"", 0
 
 
 class Memory(Deduplicator):
@@ -106,7 +105,7 @@ class StoredMemory(Memory):
         if not (row := marked.identities[0]):
             return
         if self._has_bare_rows:
-            self.recent[row] = _DELIVERED
+            self.recent[row] = BARE
         else:
             self.remember(marked, 0)
             row += marked.contents[0]

@@ -1,5 +1,6 @@
 import json
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -32,6 +33,20 @@ def test_a_round_trip_changes_nothing(doc):
 def test_numbers_keep_their_digits(number):
     text = b'{"n":%s}' % number.encode()
     assert codec.encode(pickle.loads(pickle.dumps(codec.decode(text)))) == text
+
+
+@given(
+    st.lists(
+        st.from_regex(r"-?[1-9]\.[0-9]{1,22}([eE][-+]?[0-9]{1,3})?", fullmatch=True), max_size=3
+    ),
+    st.sampled_from([",", ", "]),
+)
+def test_numbers_in_a_vector_keep_their_digits(numbers, comma):
+    text = b'{"v":[%s]}' % comma.join(["0.12345678901234568"] * 300 + numbers).encode()
+    (data,) = codec.decode_all([text], len(text))
+    assert codec.canonical(data) == codec.canonical(codec.decode(text))
+    written = json.loads(codec.encode(data), parse_float=Decimal)
+    assert written == json.loads(text, parse_float=Decimal)
 
 
 def test_an_exact_number_is_still_a_float_to_a_step():

@@ -65,6 +65,13 @@ def test_a_dict_and_its_document_are_copies(data, fields):
     assert (count, guard.stats.no_content) == ((2, 2) if is_blank else (1, 0))
 
 
+@given(st.dictionaries(st.sampled_from(["a", "b"]), values))
+def test_a_dict_and_its_document_are_copies_by_key(data):
+    with Guard(dedup={"key": "a"}) as guard:
+        count = len(list(guard.iter([data, Document(data), data])))
+    assert count == (3 if data.get("a") is None else 1)
+
+
 def test_ttl_counts_from_the_delivered_copy_in_record_time():
     docs = [Document({"a": 1}, timestamp=1_000_000 + s * 1000) for s in (0, 40, 59, 60, 100)]
     assert through(docs, dedup={"ttl": "1m"}) == [docs[0], docs[3]]
