@@ -15,6 +15,8 @@ from headrace.state.ranges import Ranges
 
 # The most that Kafka's record format adds for each header.
 _HEADER_FRAMING = 10
+# The headers of more letters than this are out of the processor's cache before they are parsed.
+_AT_ONCE = 40
 _CONNECT, _OURS = "__connect.errors.", "headrace.errors."
 _CONNECT_STAGES: dict[Stage, str] = {
     "decode": "VALUE_CONVERTER",
@@ -34,7 +36,7 @@ def read(
     offsets = held(context.kafka, topic) or {}
     wanted = {part: Ranges.of(only.get(part, ())) for part in offsets} if only is not None else {}
     offsets |= {part: overlap(offsets[part], places.hull) for part, places in wanted.items()}
-    for batch in scan(context, topic, offsets):
+    for batch in scan(context, topic, offsets, _AT_ONCE):
         yield from parse(batch, context.name, wanted.get(batch.partition or 0))
 
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from confluent_kafka.admin import OffsetSpec
 
 from headrace.connectors.context import Context
-from headrace.connectors.kafka.source import KafkaSource
+from headrace.connectors.kafka.reader import KafkaReader
 from headrace.connectors.source import Split
 from headrace.core.batch import Batch
 from headrace.core.errors import ClusterDown
@@ -29,15 +29,18 @@ def overlap(one: range, other: range) -> range:
     return range(max(one.start, other.start), min(one.stop, other.stop))
 
 
-def scan(context: Context, topic: str, offsets: Mapping[int, range]) -> Iterator[Batch]:
+def scan(
+    context: Context, topic: str, offsets: Mapping[int, range], at_once: int = 1000
+) -> Iterator[Batch]:
     """One partition after another, so the order is the same each time. Blocks while it reads."""
-    source = KafkaSource(topics=[topic])
     for partition, wanted in sorted(offsets.items()):
         if not wanted:
             continue
         entry, start = SplitEntry(wanted.start, {}), Position(wanted.start, wanted.start)
         split = Split(f"{topic}/{partition}", topic, partition, entry, start, wanted.stop)
-        with closing(source.open(context, [split], 0, 1, drain=True)) as reader:
+        with closing(
+            KafkaReader(context.kafka, [split], drain=True, most_at_once=at_once)
+        ) as reader:
             heard_at = time.monotonic()
             while (batches := reader.read()) is not None:
                 if batches:
