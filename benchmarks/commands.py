@@ -32,6 +32,8 @@ from headrace.cli.main import app
 HEADRACE = str(Path(sys.executable).with_name("headrace"))
 BARE = sys.executable, "-P", str(Path(__file__).with_name("peers") / "bare_commands.py")
 PARTS = ("help", "file", "topic", "send", "seed", "status", "try")
+# Unbuffered, the loops would pay for a system call with each line.
+_ENVIRONMENT = os.environ | {"PYTHONUNBUFFERED": "", "PYTHONDONTWRITEBYTECODE": ""}
 
 # One cause has a fixed message, one has numbers in it, and one quotes the record.
 _STEPS = """
@@ -76,7 +78,9 @@ class _Bench:
     def time(self, command: Sequence[str]) -> _Timed:
         with (self.folder / "printed").open("w+b") as out:
             began = time.monotonic()
-            process = subprocess.Popen(command, cwd=self.folder, stdout=out, stderr=out)
+            process = subprocess.Popen(
+                command, cwd=self.folder, stdout=out, stderr=out, env=_ENVIRONMENT
+            )
             usage = Usage([process.pid])
             with open(os.pidfd_open(process.pid), "rb") as ended:
                 while not select.select([ended], [], [], 0.25)[0]:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from headrace.dataflows.repair.letters import Causes, Letter, Selection
 
 _SHOWN_WITHOUT_IDS = 5
+_ROWS_AT_ONCE = 200
 
 
 class State(StrEnum):
@@ -78,13 +79,19 @@ def list_(
     from headrace.dataflows.repair.corrections import brief
     from headrace.dataflows.repair.letters import Causes, letters
 
-    job, causes, write = load(job_file), Causes(), sys.stdout.write
+    job, causes = load(job_file), Causes()
     found = letters(job, replace(selection, state=state.value if state else None))
     start = '{"letters":[' if as_json else f"{'ID':11} {'STATE':8} {'FAILED':20}  FROM, AND WHY\n"
-    for letter in islice(found, 0 if summary else limit):
+    between = "," if as_json else ""
+
+    def row(letter: "Letter") -> str:
         causes.add(letter)
-        write(start + (showing.as_json(brief(letter)) if as_json else _row(letter)))
-        start = "," if as_json else ""
+        return showing.as_json(brief(letter)) if as_json else _row(letter)
+
+    rows = map(row, islice(found, 0 if summary else limit))
+    while some := between.join(islice(rows, _ROWS_AT_ONCE)):
+        print(start, some, sep="", end="")
+        start = between
     has_rows = bool(causes.total)
     for letter in found:
         causes.add(letter)

@@ -21,13 +21,14 @@ from headrace.cli.serve import serve
 from headrace.cli.status import status
 from headrace.cli.try_ import try_
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    # Rich's tracebacks can show local variables, and those hold secrets.
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+_GROUP: dict[str, Any] = {
+    "no_args_is_help": True,
+    "rich_markup_mode": None,
+    # Left at None, a group's --help has Typer load pydantic, which doubles the time of all help.
+    "context_settings": {"default_map": {"help": False}},
+}
+# Rich's tracebacks can show local variables, and those hold secrets.
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, **_GROUP)
 
 
 def _show_version(wanted: bool) -> None:
@@ -72,7 +73,7 @@ _GROUPS = {
     "claims": ("List and resolve the claims that were rejected.", claims.COMMANDS),
 }
 for _name, (_help, _commands) in _GROUPS.items():
-    _group = typer.Typer(help=_help, no_args_is_help=True, rich_markup_mode=None)
+    _group = typer.Typer(help=_help, **_GROUP)
     for _verb, _command in _commands.items():
         _group.command(_verb)(_reporting(_command))
     app.add_typer(_group, name=_name)

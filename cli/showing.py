@@ -35,8 +35,8 @@ def _encoder() -> Callable[[object], bytes]:
 
 
 def moment(time: datetime) -> str:
-    """`time` is in UTC."""
-    return f"{time.isoformat()[:19]}Z"
+    """`time` is in UTC. The encoder is several times as fast as `isoformat`."""
+    return _encoder()(time)[1:20].decode() + "Z"
 
 
 def counted(count: int, thing: str) -> str:

@@ -85,6 +85,7 @@ def send(path: str, brokers: str, topic: str) -> int:
     from confluent_kafka import Producer
 
     producer = Producer({"bootstrap.servers": brokers, "enable.idempotence": True})
+    producer.list_topics(topic)  # Or it would wait on a timer for its id.
     count = 0
     with open(path, "rb") as file:
         for line in file:

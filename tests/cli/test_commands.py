@@ -2,6 +2,7 @@ import csv
 import json
 import os
 import pty
+import re
 import subprocess
 from contextlib import suppress
 
@@ -47,6 +48,14 @@ def test_a_terminal_gets_a_progress_bar(project):
                 shown += chunk
     os.close(screen)
     assert all(part in shown.decode() for part in ("━", "%", "delivered"))
+
+
+def test_help_loads_none_of_the_heavy_libraries(project):
+    environment = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
+    done = project.headrace("dlq", "redrive", "--help", env=environment)
+    assert "--since TIME" in done.stdout
+    assert "typer" in done.stderr
+    assert not re.findall(r"\| +(numpy|pydantic|confluent_kafka|bytewax)$", done.stderr, re.M)
 
 
 def test_a_bad_command_or_job_file_exits_with_2(project):
