@@ -102,6 +102,8 @@ def find(head: list[bytes], feed: Feed) -> Table | None:
         return None  # The header may be yet to come.
     if best.titles and feed.first == 1:
         log.info("%s: the header is on line %d, below a title", feed.name, top.line)
+    if not (options.columns or options.header_line):
+        _refuse_caption(best)
     if options.columns and not options.header_line:
         table = Table(best.delimiter, options.columns, None, start)
     else:
@@ -151,6 +153,17 @@ def _rows(head: list[bytes], start: int, delimiter: str, quoted: bool) -> Iterat
             if "".join(cells).strip():
                 yield _Row(line, start + reader.line_num, cells)
             line = start + reader.line_num
+
+
+def _refuse_caption(guess: _Guess) -> None:
+    """Such as a title with a date at its far end, above a row that is all names."""
+    top, below = guess.rows[0], guess.rows[1:2]
+    filled = [cell for cell in top.cells if cell.strip()]
+    if below and top.cells[0].strip() and len(top.cells) >= max(2 * len(filled), 4):
+        names = {cell.strip() for cell in below[0].cells} - {""}
+        if len(names) == len(top.cells) and not any(map(_NO_NAME.fullmatch, names)):
+            both = f"line {top.line} or line {below[0].line}"
+            raise Damaged(f"its header could be {both}. Set `header_line`.")
 
 
 def _names(guess: _Guess) -> list[str]:

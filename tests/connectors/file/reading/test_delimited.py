@@ -76,6 +76,7 @@ def test_the_header_of_one_column_is_not_taken_for_a_title(rows):
     ("data", "options", "message"),
     [
         ("a;b,c\n1;2,5\n", {}, "could be ',' or ';'"),
+        ("Stock;;;4 March\na;b;c;d\n1;2;3;4\n", {}, "could be line 1 or line 2"),
         ("a,a\n1,2\n", {}, "two columns are named 'a'"),
         ("Made:,today\na,b,c\n1,2,3\n4,5,6\n", {}, "line 1 names 2 column.*header_line"),
         ('a,"b\n1,2\n3,4\n', {}, "quote that is not closed"),
