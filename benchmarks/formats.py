@@ -171,7 +171,7 @@ def _at_rest(folder: Path, files: int) -> None:
     print(f"A second run on {files:,} files: {again:.2f} s. Only their `stat`: {bare:.2f} s.")
     with file_jobs.start_job(folder, _OUTPUT, watch=True) as run:
         time.sleep(2 * (again + file_jobs.start_up().seconds))
-        usage, seconds = Usage([run.pid]), 1 + files / 7000
+        usage, seconds = Usage([run.pid]), 1 + files / 4000
         before = usage.cpu_seconds()
         time.sleep(seconds)
         share = (usage.cpu_seconds() - before) / seconds

@@ -9,6 +9,9 @@ import numpy as np
 
 from headrace.connectors.file.reading.feed import Feed, Rows
 
+_SHORT = 500
+"""To copy a record of fewer bytes is quicker than to call anything on it."""
+
 
 def blocks(feed: Feed, lone_cr: bool = False) -> Iterator[list[bytes]]:
     """Lines with their endings. Of one over the limit, only enough is kept to show that."""
@@ -39,6 +42,8 @@ def _has_lone_cr(text: bytes, lines: list[bytes]) -> bool:
 
 
 def have_breaks(values: list[bytes]) -> bool:
+    if values and len(values[0]) < _SHORT:
+        values = [b"".join(values)]
     # To look for a number is several times as fast as for a byte string.
     return any(any(map(contains, values, repeat(byte))) for byte in b"\n\r")
 
