@@ -147,6 +147,15 @@ def files(r):
     assert r.do("cp1252").read() == [{"name": "Café", "year": 2020, "price": 1.5, "in_stock": True}]
 
 
+@page("docs/guard.md")
+def guard(r):
+    first = r.take("checkpoint_path")
+    assert r.follow(first).startswith("1\n3\n{")
+    assert r.follow(first).startswith("{")
+    assert r.do("guard.match").startswith("False None\nTrue Match(")
+    assert r.do("process=int") == "[1, 2]\n"
+
+
 @page("docs/job-file.md")
 def job_file(r):
     kafka = r.use_kafka("papers")
