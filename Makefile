@@ -55,6 +55,7 @@ bench-connectors: setup
 
 bench-operating: setup
 	$(BIN)/python -m benchmarks.commands
+	$(BIN)/python -m benchmarks.operating
 
 chaos: setup
 	$(BIN)/python -m chaos $(ARGS)

@@ -1,7 +1,14 @@
 """Sources and destinations. The names here are what a connector of your own needs."""
 
 from headrace.connectors.context import Context
-from headrace.connectors.destination import Delivery, Destination, Index, Limits, Writer
+from headrace.connectors.destination import (
+    DatasetDestination,
+    Delivery,
+    Destination,
+    Index,
+    Limits,
+    Writer,
+)
 from headrace.connectors.listings.pages import (
     Credentials,
     Cursor,
@@ -24,6 +31,7 @@ __all__ = [
     "Context",
     "Credentials",
     "Cursor",
+    "DatasetDestination",
     "Delivery",
     "Destination",
     "Index",

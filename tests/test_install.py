@@ -91,7 +91,7 @@ def test_a_job_runs_from_an_install(way, request, tmp_path):
     ("name", "shown"),
     [
         ("demo", "read 8 delivered 3 duplicate 2 filtered 1 dead-lettered 2"),
-        ("listing", "The whole of /articles/0"),
+        ("nightly", "$ cat orders.jsonl {"),
         ("tenants", "read 7 delivered 4 duplicate 3"),
     ],
 )

@@ -307,21 +307,15 @@ def runbook(r):
     r.job(**topics)
     r.shell("headrace run job.yaml --http 8080")
     wait_for(kafka.letters)
-    r.reach("dlq redrive")
+    r.reach("headrace replay")
     r.stop()
     r.replace(r"^headrace run job\.yaml$", "headrace run job.yaml --drain")
 
-    r.reach(".damaged")
-    r.shell("mv .headrace on-kafka")
-    r.job(name=kafka.name)
-    r.shell("headrace run job.yaml")
     r.reach(".old")
-    r.shell("rm -r .headrace && mv on-kafka .headrace")
-    r.job(**topics)
     kafka.delete(kafka.ledger)
     kafka.send([NOTES[0], {"title": "New"}])
     r.finish()
-    assert kafka.read() == [*NOTES, {"title": "New"}]
+    assert kafka.read() == [*NOTES, *NOTES, {"title": "New"}]  # The replay, and no other repeat.
 
 
 @page("docs/search.md")

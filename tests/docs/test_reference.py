@@ -1,7 +1,15 @@
+import json
 import re
 
 from devtools import reference
 from headrace.dataflows.reference.schema import job_schema
+from tests.docs.manual import ROOT
+
+
+def test_the_generated_files_are_current():
+    advice = "run `make reference`"
+    assert (ROOT / "docs/reference.md").read_text() == reference.page(), advice
+    assert json.loads((ROOT / "docs/job.schema.json").read_text()) == job_schema(), advice
 
 
 def test_every_model_and_key_has_a_docstring():

@@ -85,7 +85,7 @@ def test_the_job_for_kubernetes_is_valid():
         rules("validations: {field: {a: [{Regex: '^a'}, {Regex: b}]}, record: {ItemCount: 2}}"),
         rules("transforms: {field: {a: [{plugin: 'own:Default', value: 1}, {plugin: trim}]}}"),
         rules("transforms: {record: [{plugin: concat, fields: a, as: b}]}"),
-        "source: {type: file, path: a.csv, types: {year: integer}, columns: year}",
+        "source: {type: file, path: a.csv, types: {year: int}, columns: year}",
         "source: {type: api, url: 'http://h', paging: {type: page}, params: {n: 1, m: [a, true]}}",
         "kafka: {brokers: [a, b]}\nsource: {type: kafka, topics: t, start: 2026-03-01T08:00:00Z}",
         KAFKA + "source: {type: kafka, topics: t, format: avro, schema_registry: 'http://h'}",
