@@ -15,12 +15,12 @@ from headrace.dataflows.messages import Assignment
 from headrace.dataflows.reading import open_reader
 from headrace.operators.decoding import Decoding
 from headrace.operators.fingerprinter import Fingerprinter
-from headrace.operators.intake import Intake
+from headrace.operators.intake import Intake, Pace
 from headrace.operators.lane_keys import lane_keys
 from headrace.operators.lane_logic import LaneLogic, Parcel
 
 
-def build(job: Job, task: Assignment, control: Control) -> Dataflow:
+def build(job: Job, task: Assignment, control: Control, pace: Pace) -> Dataflow:
     context, ledger = job.connect()
     workers = len(task.addresses)
     keys = lane_keys(workers)
@@ -44,7 +44,7 @@ def build(job: Job, task: Assignment, control: Control) -> Dataflow:
     batches = op.input(
         "read",
         flow,
-        Intake(task.worker, reader, control.stopping, control.is_paused, control.reporting),
+        Intake(task.worker, pace, reader, control.stopping, control.is_paused, control.reporting),
     )
     lanes = op.stateful_batch("lane", op.flat_map("fingerprint", batches, deal), make_lane)
     # Without an output, sources would not wait for the lanes at an epoch's end.

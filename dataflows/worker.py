@@ -30,6 +30,7 @@ def main() -> None:
     from headrace.dataflows.control import Control
     from headrace.dataflows.messages import READY, Assignment, Briefing, LinkLost
     from headrace.dataflows.remains import Remains
+    from headrace.operators.intake import Pace
     from headrace.operators.standalone.worker import start_with
 
     line = Connection(int(sys.argv[1]))
@@ -47,18 +48,17 @@ def main() -> None:
         control.trail = Remains(briefing.job, task.worker).keep()
     with control.reporting(LinkLost):
         several = len(task.addresses) > 1
-        # Intake has a budget for each epoch, but several workers wait for each other at its end.
-        epoch = 0.1 if several else 0.05
+        pace = Pace.of(len(task.addresses), briefing.job.commit_interval)
         # Each worker dials those before it, and loses a second if one is not listening yet.
         time.sleep(0.03 * task.worker)
-        dataflow = flow.build(briefing.job, task, control)
+        dataflow = flow.build(briefing.job, task, control, pace)
         if several:
             start_with("links", dataflow, lambda _: control.prove_links(task.addresses))
         cli_main(
             dataflow,
             process_id=task.worker if several else None,
             addresses=task.addresses if several else None,
-            epoch_interval=timedelta(seconds=min(briefing.job.commit_interval, epoch)),
+            epoch_interval=timedelta(seconds=pace.epoch),
         )
     control.finish()
 

@@ -3,78 +3,88 @@
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Self
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
 from headrace.connectors.source import Reader
 from headrace.core.batch import Batch
 
-# An epoch's end is the only back-pressure that bytewax has, so these bound what is in flight.
-EPOCH_BYTES = 32 * 1024 * 1024
-EPOCH_RECORDS = 50_000
-_PAUSE = timedelta(milliseconds=2)
+_IDLE_AFTER_SECONDS = 1
 
 Reporting = Callable[[], AbstractContextManager[None]]
 """Deals with the exceptions of what is done inside it."""
 
 
+@dataclass(frozen=True)
+class Pace:
+    """An epoch's end is the only back-pressure that bytewax has, so this bounds what is in flight.
+
+    Times are in seconds.
+    """
+
+    epoch: float
+    most_bytes: int
+    most_records: int
+    reading: float
+    """How long one turn goes on reading."""
+    pause: float
+    """After a turn that found nothing."""
+
+    @classmethod
+    def of(cls, workers: int, commit_interval: float) -> Self:
+        if workers == 1:
+            return cls(min(commit_interval, 0.05), 32 << 20, 50_000, reading=0, pause=0.002)
+        # Each worker times its epochs by itself, and waiting for the others counts. One that got
+        # ahead would stay so, spinning and hardly reading. So every turn is an epoch.
+        return cls(0, 16 << 20, 30_000, reading=0.03, pause=0.01)
+
+
+@dataclass
 class Intake(FixedPartitionedSource[Batch | None, None]):
     """Yields batches, and None once in each epoch so that every lane is woken to commit."""
 
-    def __init__(
-        self,
-        worker: int,
-        open_reader: Callable[[], Reader],
-        stopping: Callable[[], bool],
-        is_paused: Callable[[], bool],
-        reporting: Reporting,
-    ) -> None:
-        self._worker = worker
-        self._open_reader = open_reader
-        self._stopping, self._is_paused = stopping, is_paused
-        self._reporting = reporting
+    worker: int
+    pace: Pace
+    open_reader: Callable[[], Reader]
+    stopping: Callable[[], bool]
+    is_paused: Callable[[], bool]
+    reporting: Reporting
 
     def list_parts(self) -> list[str]:
-        return [str(self._worker)]
+        return [str(self.worker)]
 
     def build_part(self, step_id: str, for_part: str, resume_state: None) -> "_Partition":
-        with self._reporting():
-            return _Partition(self._open_reader(), self._stopping, self._is_paused, self._reporting)
+        with self.reporting():
+            return _Partition(self, self.open_reader())
 
 
 class _Partition(StatefulSourcePartition[Batch | None, None]):
-    def __init__(
-        self,
-        reader: Reader,
-        stopping: Callable[[], bool],
-        is_paused: Callable[[], bool],
-        reporting: Reporting,
-    ) -> None:
-        self._reader = reader
-        self._reporting = reporting
-        self._stopping, self._is_paused = stopping, is_paused
+    def __init__(self, intake: Intake, reader: Reader) -> None:
+        self._intake, self._pace, self._reader = intake, intake.pace, reader
         self._awake: datetime | None = None
-        self._is_new_epoch = True
+        self._is_new_epoch, self._has_begun, self._has_ended = True, False, False
         self._bytes = self._records = self._read_at = 0
+        self._fed_at = time.monotonic()
 
     def next_batch(self) -> list[Batch | None]:
-        if self._is_new_epoch:
-            self._is_new_epoch = False
-            return [None]
-        if self._stopping():
+        if not self._has_begun:
+            self._has_begun = True
+            return [None]  # Every lane opens, whatever becomes of the source.
+        if self._has_ended or self._intake.stopping():
             raise StopIteration
-        has_budget = self._bytes < EPOCH_BYTES and self._records < EPOCH_RECORDS
-        with self._reporting():
-            batches = self._reader.read() if has_budget and not self._is_paused() else []
-        if batches is None:
-            raise StopIteration
-        for batch in batches:
-            batch.read_at = self._read_at = max(int(time.time() * 1000), self._read_at + 1)
-            self._records += len(batch.values)
-            self._bytes += batch.size()
-        self._awake = None if batches else datetime.now(UTC) + _PAUSE
-        return [*batches]
+        with self._intake.reporting():
+            batches = [] if self._intake.is_paused() else self._read()
+        if batches or self._has_ended:
+            self._awake, self._fed_at = None, time.monotonic()
+        else:
+            is_idle = time.monotonic() > self._fed_at + _IDLE_AFTER_SECONDS
+            pause = self._pace.pause * (5 if is_idle else 1)
+            self._awake = datetime.now(UTC) + timedelta(seconds=pause)
+        is_first, self._is_new_epoch = self._is_new_epoch, False
+        return [None, *batches] if is_first else [*batches]
 
     def next_awake(self) -> datetime | None:
         return self._awake
@@ -84,3 +94,18 @@ class _Partition(StatefulSourcePartition[Batch | None, None]):
 
     def close(self) -> None:
         self._reader.close()
+
+    def _read(self) -> list[Batch]:
+        pace, deadline = self._pace, time.monotonic() + self._pace.reading
+        read: list[Batch] = []
+        while self._bytes < pace.most_bytes and self._records < pace.most_records:
+            batches = self._reader.read()
+            self._has_ended = batches is None
+            for batch in batches or ():
+                batch.read_at = self._read_at = max(int(time.time() * 1000), self._read_at + 1)
+                self._records += len(batch.values)
+                self._bytes += batch.size()
+                read.append(batch)
+            if not batches or time.monotonic() >= deadline:
+                break
+        return read

@@ -107,7 +107,7 @@ class Lane:
             or sum(work.size for work in self.backlog) > MAX_BACKLOG_BYTES
         ):
             self._work_or_rest()
-        if monotonic() - self._committed_at > 0.75 * self.interval:
+        if monotonic() - self._committed_at > 0.9 * self.interval:
             self.commit()
 
     def finish(self) -> None:
