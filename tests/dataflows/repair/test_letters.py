@@ -1,6 +1,7 @@
 """Letters are read back as they were written, from both kinds of place."""
 
 import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -9,11 +10,12 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from headrace.connectors.context import Context
-from headrace.connectors.destination import DeadLetter
+from headrace.connectors.destination import DeadLetter, StoredLetter
 from headrace.connectors.file import letters as in_file
 from headrace.connectors.kafka import letters as in_topic
 from headrace.core.batch import Batch, Origin
 from headrace.core.errors import DestinationError, ErrorInfo
+from headrace.dataflows.repair.letters import Causes, Letter
 from headrace.dataflows.repair.rereading import _redriven
 
 NUMBERS = st.integers(0, 2**50)
@@ -95,3 +97,20 @@ def test_fifty_redrives_keep_the_origin_and_do_not_grow():
         sizes.append(len(str(in_topic.render(letter, 1_000_000))))
     assert letter.origin == Origin("in/3", "in", 3, 7, redrives=50)
     assert max(sizes) <= sizes[0] + 1
+
+
+def test_causes_join_like_messages_and_stay_bounded():
+    causes, now = Causes(), datetime.now(UTC)
+
+    def add(type, message):
+        failed = replace(FAILED, error=ErrorInfo(type=type, message=message, step="s"))
+        return causes.add(Letter(StoredLetter(0, causes.total, now, failed), "new"))
+
+    assert add("E", "order 17 of 'Ann' isn't paid") is add("E", 'order 9 of "Bo" isn\'t paid')
+    for length in range(30):
+        add("E", "x" * length)
+    assert [(c.message, c.count) for c in causes.ranked()[:1]] == [("(other messages)", 21)]
+    for number in range(1500):
+        add(f"E{number}", "m")
+    assert (causes.ranked()[0].type, causes.ranked()[0].count) == ("others", 501)
+    assert sum(cause.count for cause in causes.ranked()) == causes.total == causes.new == 1532
