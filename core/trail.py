@@ -45,10 +45,6 @@ class Trail:
             file.flush()
             return cls(mmap.mmap(file.fileno(), 0))
 
-    @property
-    def is_in_steps(self) -> bool:
-        return any(self.cells[STEP::_WIDTH])
-
     def mark(self, place: Place, step: int = 0, slot: int = 0) -> None:
         cells = self.cells
         cells[slot + SPLIT], cells[slot + OFFSET] = place

@@ -1,5 +1,7 @@
 """Writes, deletes and looks up the documents of one index, many at a time."""
 
+import re
+import time
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from typing import Any
@@ -18,12 +20,19 @@ _WITHOUT_SOURCES = "?_source=false&filter_path=error,docs.found,docs.error"
 _MOST_ACTIONS = 10_000
 _LOOKUPS_AT_ONCE = 1000
 
+_CURRENT_VERSION = re.compile(r"version conflict, current version \[(\d+)\]")
+
 _encode = msgspec.json.Encoder().encode
 
 
 class Place(msgspec.Struct, omit_defaults=True, gc=False):
     id: str = msgspec.field(name="_id")
     routing: str | None = None
+
+
+class _Versioned(Place, kw_only=True):
+    version: int
+    version_type: str
 
 
 Action = tuple[Place, bytes | None]
@@ -54,6 +63,7 @@ class Documents:
         self._client, self._index = client, index
         self._path = f"/{quote(index, safe='')}"
         self._most_bytes = most_bytes
+        self._version = 0
 
     def write(
         self, actions: Sequence[Action], pipeline: str | None = None
@@ -138,7 +148,12 @@ class Documents:
         """How many of the actions from `start` on fit into one request, and its body."""
         lines: list[bytes] = []
         size, most = 0, self._most_bytes
-        for place, source in actions[start : start + _MOST_ACTIONS]:
+        # A request that was given up on may yet be carried out. Its versions are then too old.
+        version = self._version = max(time.time_ns() // 1000, self._version + 1)
+        for where, source in actions[start : start + _MOST_ACTIONS]:
+            place = _Versioned(
+                where.id, where.routing, version=version, version_type="external_gte"
+            )
             if source is None:
                 line = b'{"delete":%b}\n' % _encode(place)
             else:
@@ -152,6 +167,9 @@ class Documents:
 
     def _judge(self, action: str, result: _Result) -> int | Exception:
         fault = faults.of_item(self._index, result.status, result.error)
+        if result.status == 409 and (met := _CURRENT_VERSION.findall(str(fault))):
+            # Another clock was ahead of ours. The next attempt goes past it.
+            self._version = max(self._version, int(met[-1]))
         is_gone = not result.error or isinstance(fault, faults.NoIndex)
         if action == "delete" and result.status == 404 and is_gone:
             return result.status

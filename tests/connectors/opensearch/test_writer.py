@@ -1,3 +1,4 @@
+import time
 from codecs import BOM_UTF8
 from itertools import count
 
@@ -39,6 +40,22 @@ def test_json_is_stored_as_it_came_whatever_its_layout(opensearch, open_index):
         "a": {"text": "a\nb", "big": 123456789012345678901234567890},
         "b": {},
     }
+
+
+@pytest.mark.parametrize("later", [[{"n": 2}], []], ids=["update", "delete"])
+def test_a_request_that_arrives_late_undoes_nothing(opensearch, open_index, monkeypatch, later):
+    sent_at = time.time_ns()
+    assert open_index().upsert([record("a", {"n": 0})]) == {}
+    assert open_index().upsert([record("a", *later)]) == {}
+    monkeypatch.setattr(time, "time_ns", lambda: sent_at)
+
+    (fault,) = (behind := open_index()).upsert([record("a", {"n": 1})]).values()
+
+    assert isinstance(fault, ConnectionError)
+    assert list(opensearch.documents().values()) == later
+    # A writer that hears of it has only a slow clock.
+    assert behind.upsert([record("a", {"n": 1})]) == {}
+    assert numbers(opensearch) == [1]
 
 
 def test_only_the_refused_documents_fail(opensearch, open_index):
