@@ -107,7 +107,7 @@ class _Bench:
         return [name, count, *times, started, f"{ours.peak_bytes / 1e6:,.0f}"]
 
     def start_up(self, commands: Commands) -> list[float]:
-        return [self.time(command).seconds for command in commands]
+        return [self.best(command, 3).seconds for command in commands]
 
     def documents(self, count: int) -> str:
         """A file of so many different ones, of about 350 bytes."""
@@ -140,7 +140,7 @@ def _help(bench: _Bench) -> str:
 
     base = bench.best([sys.executable, "-c", "import typer"], 5).seconds
     times = {
-        " ".join(["headrace", *name, "--help"]): bench.best([HEADRACE, *name, "--help"], 2).seconds
+        " ".join(["headrace", *name, "--help"]): bench.best([HEADRACE, *name, "--help"], 3).seconds
         for name in names(typer.main.get_command(app))
     }
     shown = dict.fromkeys(["headrace --help", max(times, key=times.__getitem__)])
