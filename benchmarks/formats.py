@@ -170,7 +170,7 @@ def _at_rest(folder: Path, files: int) -> None:
     bare = file_jobs.time_loop(look).seconds
     print(f"A second run on {files:,} files: {again:.2f} s. Only their `stat`: {bare:.2f} s.")
     with file_jobs.start_job(folder, _OUTPUT, watch=True) as run:
-        time.sleep(2 * (again + file_jobs.start_up().seconds))
+        time.sleep(4 + 2 * (again + file_jobs.start_up().seconds))  # Past its first look.
         usage, seconds = Usage([run.pid]), 1 + files / 4000
         before = usage.cpu_seconds()
         time.sleep(seconds)
