@@ -1,7 +1,7 @@
 """`headrace run` on each file format, beside a bare loop that only parses, hashes and writes.
 
 The loop streams with the usual library of each format. It remembers nothing and syncs nothing.
-Exits with 1 if outputs differ. `text-files` also times a second run, and a watching job at rest.
+Exits with 1 if outputs differ. `at-rest` is a second run over many files, and watching them.
 """
 
 import csv
@@ -135,19 +135,28 @@ _CASES = {
 
 
 def main() -> None:
-    given = file_jobs.arguments(__doc__, list(_CASES))
+    given = file_jobs.arguments(__doc__, [*_CASES, "at-rest"])
     csv.field_size_limit(10**6)
-    file_jobs.show([_compare(name, given.megabytes, given.rounds) for name in given.only])
+    if names := [name for name in given.only if name in _CASES]:
+        file_jobs.show([_compare(name, given.megabytes, given.rounds) for name in names])
+    if "at-rest" in given.only:
+        with file_jobs.scratch() as folder:
+            _at_rest(folder, _write_input(_CASES["text-files"], folder, given.megabytes))
+
+
+def _write_input(case: _Case, folder: Path, megabytes: int) -> int:
+    count = file_jobs.how_many(file_jobs.papers(case.shape), megabytes)
+    most = _MOST_FILES * case.each if case.each else _MOST_DOCUMENTS_PER_MEGABYTE * megabytes
+    docs = islice(file_jobs.papers(case.shape), count := min(count, most))
+    for number, group in enumerate(_groups(docs, case.each) if case.each else [docs]):
+        case.write(folder / f"in/{number:06}.{case.extension}", group)
+    return count
 
 
 def _compare(name: str, megabytes: int, rounds: int) -> list[str]:
     case, loops, jobs = _CASES[name], [], []
-    count = file_jobs.how_many(file_jobs.papers(case.shape), megabytes)
-    most = _MOST_FILES * case.each if case.each else _MOST_DOCUMENTS_PER_MEGABYTE * megabytes
-    docs = islice(file_jobs.papers(case.shape), count := min(count, most))
     with file_jobs.scratch() as folder:
-        for number, group in enumerate(_groups(docs, case.each) if case.each else [docs]):
-            case.write(folder / f"in/{number:06}.{case.extension}", group)
+        count = _write_input(case, folder, megabytes)
         for _ in range(rounds):
             shutil.rmtree(folder / ".headrace", ignore_errors=True)
             loops.append(file_jobs.time_loop(lambda: _bare_loop(case, folder)))
@@ -156,8 +165,6 @@ def _compare(name: str, megabytes: int, rounds: int) -> list[str]:
             jobs.append(file_jobs.time_job(folder, _OUTPUT, count))
             if _digest(folder / "out.jsonl") != expected:
                 sys.exit(f"{name}: the outputs differ")
-        if case.each == 1:
-            _at_rest(folder, count)
     return file_jobs.row(name, count, min(loops), min(jobs))
 
 
@@ -166,6 +173,7 @@ def _at_rest(folder: Path, files: int) -> None:
         for entry in os.scandir(folder / "in"):
             entry.stat()
 
+    file_jobs.time_job(folder, _OUTPUT, files)
     again = file_jobs.time_job(folder, _OUTPUT, 0).seconds - file_jobs.start_up().seconds
     bare = file_jobs.time_loop(look).seconds
     print(f"A second run on {files:,} files: {again:.2f} s. Only their `stat`: {bare:.2f} s.")
@@ -177,7 +185,7 @@ def _at_rest(folder: Path, files: int) -> None:
         share = (usage.cpu_seconds() - before) / seconds
         run.terminate()
         run.communicate()
-    print(f"Watching them for {seconds:.0f} s: {share:.1%} of a core.\n")
+    print(f"Watching them for {seconds:.0f} s: {share:.1%} of a core.")
 
 
 def _groups(docs: Docs, size: int) -> Iterator[list[dict[str, Any]]]:

@@ -13,6 +13,7 @@ from headrace.connectors.context import Context
 from headrace.connectors.destination import DatasetDestination, Destination, StoredLetter, Writer
 from headrace.connectors.file import letters as letters_in_file
 from headrace.connectors.file import paths
+from headrace.connectors.file.reading import compression
 from headrace.connectors.file.source import PathText
 from headrace.connectors.file.writing import durable
 from headrace.connectors.file.writing.appending import AppendedPart
@@ -39,7 +40,6 @@ _BY_SUFFIX: dict[str, Format] = {
     ".tsv": "tsv",
     ".parquet": "parquet",
 }
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _ONLY_FOR = {
     "delimiter": ("csv", "tsv"),
     "bom": ("csv", "tsv"),
@@ -69,7 +69,7 @@ class FileDestination(DatasetDestination):
     def _check_together(self) -> Self:
         if "://" in self.path:
             raise problem("output goes to a local path, not to a URL", "path")
-        if (suffix := Path(self.path).suffix.lower()) in _COMPRESSED:
+        if (suffix := Path(self.path).suffix.lower()) in compression.EXTENSIONS:
             raise problem(f"output is not compressed. Drop the {suffix}.", "path")
         if not (self.format or suffix in _BY_SUFFIX):
             raise problem(f"name the file {', '.join(_BY_SUFFIX)}, or add a `format`", "path")

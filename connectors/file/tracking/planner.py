@@ -107,7 +107,7 @@ class Planner:
             return None
         warning = f"{name} has been replaced, and is read from its start"
         if entry and (stop := self.progress.lowest(name)).mark < before.size:
-            warning += f". What it held before had been settled only up to record {stop.position}."
+            warning += f". Of its earlier content, record {stop.position} and on were not settled."
         return warning
 
     def _continue(

@@ -3,6 +3,7 @@
 import logging
 import shutil
 from dataclasses import dataclass
+from hashlib import file_digest
 from pathlib import Path
 
 import msgspec
@@ -96,8 +97,5 @@ class WholeFile:
 
 
 def _digest(path: Path) -> str:
-    hasher = xxhash.xxh3_128()
     with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            hasher.update(chunk)
-    return hasher.hexdigest()
+        return file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]

@@ -113,6 +113,14 @@ def test_a_replaced_file_is_read_anew_and_a_touched_one_is_not(either_way, tmp_p
     assert len(job.run()) == 2000
 
 
+def test_a_file_that_was_replaced_before_its_end_was_read_is_named(tmp_path):
+    job, path = Follower(tmp_path, "in.jsonl"), tmp_path / "in.jsonl"
+    path.write_bytes(jsonl(0, 5))
+    job.run(most=2)
+    path.write_bytes(jsonl(5, 6))
+    assert "record 3 and on were not settled" in job.plan()[0].warning
+
+
 @pytest.mark.parametrize("count", [10, 100_000])
 def test_a_file_that_changes_after_the_plan(either_way, tmp_path, count):
     job, path = Follower(tmp_path, "in.jsonl"), tmp_path / "in.jsonl"
