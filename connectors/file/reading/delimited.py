@@ -3,11 +3,13 @@
 import csv
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, pairwise, repeat
+from itertools import chain, pairwise, repeat, starmap
 from operator import itemgetter
 from typing import Any
 
-from headrace.connectors.file.reading import cells, header, lines
+import msgspec
+
+from headrace.connectors.file.reading import cells, header, lines, objects
 from headrace.connectors.file.reading.feed import Damaged, Feed, Rows
 from headrace.core import codec
 from headrace.core.errors import InvalidRecord
@@ -68,10 +70,11 @@ class _Parser:
         found, starts = self._parse(block, is_last)
         self.unfinished, self.line = block[starts[-1] :], number + starts[-1]
         if self._are_plain(found):
-            objects = list(map(dict, map(zip, repeat(self._table.names), found)))
+            made = list(starmap(objects.maker(*self._table.names), found))
             offsets = [number + start for start in starts[:-1]]
             with suppress(UnicodeEncodeError):
-                return Rows(self.line, offsets, list(map(codec.encode, objects)), {}, objects)
+                values = list(map(codec.encode, made))
+                return Rows(self.line, offsets, values, {}, msgspec.to_builtins(made))
 
         rows = Rows(self.line)
         for row, (start, stop) in zip(found, pairwise(starts), strict=True):

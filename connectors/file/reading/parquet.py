@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import accumulate, pairwise, repeat
+from itertools import accumulate, pairwise
 from math import isfinite
 from typing import IO, Any
 
@@ -48,10 +48,8 @@ def _rows(stream: IO[bytes], first: int) -> Iterator[Rows]:
             start = max(end, first)
             batch, end = batch.slice(start - end), end + len(batch)
             rows = Rows(end, list(range(start, end)), share=(end - 1) / total)
-            if is_plain:
-                cells = zip(*map(_values, batch.columns), strict=True)
-                rows.decoded = list(map(dict, map(zip, repeat(names), cells)))
-            rows.values = list(map(codec.encode, rows.decoded or _objects(names, batch.columns)))
+            rows.values = list(map(codec.encode, made := _objects(names, batch.columns)))
+            rows.decoded = msgspec.to_builtins(made) if is_plain else []
             yield rows
 
 
