@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -37,6 +39,9 @@ def describe(kind: Any, special: Special, notes: Sequence[Any] = ()) -> Value:
         if (limit := getattr(note, name, None)) is not None
     }
     if origin in (Union, UnionType):
+        *singles, last = arguments
+        if get_origin(last) is list and get_args(last) == (reduce(or_, singles),):
+            return _list(describe(get_args(last)[0], special), limits, may_be_one=True)
         return _union(arguments, special, notes)
     if origin is Literal:
         return choice(arguments)
