@@ -2,10 +2,10 @@ import json
 import re
 
 from tests.examples.on_kafka import run_example
-from tests.support.opensearch import OpenSearch, opensearch_url  # noqa: F401
+from tests.support.opensearch import OpenSearch
 
 
-def test_the_index_follows_the_crawl(kafka, opensearch_url, monkeypatch):  # noqa: F811
+def test_the_index_follows_the_crawl(kafka, opensearch_url, monkeypatch):
     monkeypatch.setenv("OPENSEARCH_URL", opensearch_url)
     with OpenSearch(opensearch_url, kafka.name) as index:
         first, second = run_example("crawler", kafka).split("crawl.py second")

@@ -1,7 +1,4 @@
-"""One OpenSearch server for the whole test run, and one test's index on it.
-
-Import the fixtures `opensearch_url` and `opensearch` into a conftest.py to use them.
-"""
+"""One OpenSearch server for the whole test run, and one test's index on it."""
 
 import json
 import os

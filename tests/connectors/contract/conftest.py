@@ -3,7 +3,6 @@ from contextlib import ExitStack
 import pytest
 
 from tests.connectors.contract.place import Place, install
-from tests.support.opensearch import opensearch, opensearch_url  # noqa: F401
 
 
 @pytest.fixture

@@ -5,12 +5,11 @@ import pytest
 from headrace.connectors.context import Context
 from headrace.connectors.destination import DESTINATIONS
 from headrace.core.identity import Dedup
-from tests.support.opensearch import opensearch, opensearch_url  # noqa: F401
 from tests.support.relay import Relay
 
 
 @pytest.fixture
-def relay(opensearch_url):  # noqa: F811
+def relay(opensearch_url):
     with Relay(opensearch_url) as proxy:
         yield proxy
 
@@ -21,7 +20,7 @@ def context(tmp_path):
 
 
 @pytest.fixture
-def build(opensearch):  # noqa: F811
+def build(opensearch):
     return lambda **settings: DESTINATIONS.build(opensearch.destination(**settings))
 
 
