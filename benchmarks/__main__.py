@@ -9,13 +9,15 @@ import signal
 import sys
 import time
 import uuid
+from pathlib import Path
 
+from benchmarks import chart
 from benchmarks.agreement import Disagreement
 from benchmarks.cluster import BROKER_SETTINGS, Cluster
 from benchmarks.contender import Contender
-from benchmarks.lineup import CONTENDERS, TARGETS
+from benchmarks.lineup import CHARTED, CONTENDERS, TARGETS
 from benchmarks.measure import Bench, Result, TrialError
-from benchmarks.report import render
+from benchmarks.report import median, render
 from benchmarks.workload import CORPUS, Workload
 from devtools.kafka import LaunchError, broker
 
@@ -45,6 +47,9 @@ def main() -> None:
         " Every output below was checked.\n"
     )
     print(render(results, TARGETS))
+    if options.chart:
+        rates = {label: median(results[n]).rate for n, label in CHARTED.items() if n in results}
+        options.chart.write_text(chart.bars("Documents a second, Kafka to Kafka", rates))
     if failed := [each.name for each in options.only if each.name not in results]:
         sys.exit(f"\nFailed: {', '.join(failed)}")
 
@@ -79,6 +84,7 @@ def _parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     names = ", ".join(contender.name for contender in CONTENDERS)
     add("--only", type=_contenders, default=CONTENDERS, metavar="NAME,...", help=f"from {names}")
+    add("--chart", type=Path, metavar="FILE", help="also draw the rates, in SVG")
     for flag, default, meaning in (
         ("--documents", 1_000_000, "documents to time"),
         ("--warm-up", 300_000, "documents before those"),

@@ -15,10 +15,15 @@ class Target:
     ratio: float
 
 
+def median(results: Sequence[Result]) -> Result:
+    """Of two in the middle, the slower."""
+    return sorted(results, key=lambda result: result.rate)[(len(results) - 1) // 2]
+
+
 def render(rounds: Mapping[str, Sequence[Result]], targets: Sequence[Target]) -> str:
-    """Markdown. A contender is represented by its median round, or the slower of two."""
+    """Markdown. A contender is represented by its median round."""
     ranked = {name: sorted(each, key=lambda result: result.rate) for name, each in rounds.items()}
-    medians = {name: results[(len(results) - 1) // 2] for name, results in ranked.items()}
+    medians = {name: median(results) for name, results in rounds.items()}
     header = ["Contender", "Docs/s", "Range", "Timed docs", "CPU µs/doc", "Peak MB", "Whole run"]
     parts = [table(header, [_row(name, medians[name], ranked[name]) for name in ranked])]
     notes = [note for name, result in medians.items() for note in _notes(name, result)]

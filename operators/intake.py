@@ -12,8 +12,6 @@ from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 from headrace.connectors.source import Reader
 from headrace.core.batch import Batch
 
-_IDLE_AFTER_SECONDS = 1
-
 Reporting = Callable[[], AbstractContextManager[None]]
 """Deals with the exceptions of what is done inside it."""
 
@@ -31,15 +29,16 @@ class Pace:
     reading: float
     """How long one turn goes on reading."""
     pause: float
-    """After a turn that found nothing."""
+    """After a turn that has left nothing at hand."""
 
     @classmethod
     def of(cls, workers: int, commit_interval: float) -> Self:
+        brief = min(commit_interval, 0.05)
         if workers == 1:
-            return cls(min(commit_interval, 0.05), 32 << 20, 50_000, reading=0, pause=0.002)
+            return cls(brief, 32 << 20, 50_000, reading=0, pause=min(brief, 0.004))
         # Each worker times its epochs by itself, and waiting for the others counts. One that got
         # ahead would stay so, spinning and hardly reading. So every turn is an epoch.
-        return cls(0, 16 << 20, 30_000, reading=0.03, pause=0.01)
+        return cls(0, 16 << 20, 30_000, reading=0.03, pause=brief)
 
 
 @dataclass
@@ -67,7 +66,6 @@ class _Partition(StatefulSourcePartition[Batch | None, None]):
         self._awake: datetime | None = None
         self._is_new_epoch, self._has_begun, self._has_ended = True, False, False
         self._bytes = self._records = self._read_at = 0
-        self._fed_at = time.monotonic()
 
     def next_batch(self) -> list[Batch | None]:
         if not self._has_begun:
@@ -76,13 +74,9 @@ class _Partition(StatefulSourcePartition[Batch | None, None]):
         if self._has_ended or self._intake.stopping():
             raise StopIteration
         with self._intake.reporting():
-            batches = [] if self._intake.is_paused() else self._read()
-        if batches or self._has_ended:
-            self._awake, self._fed_at = None, time.monotonic()
-        else:
-            is_idle = time.monotonic() > self._fed_at + _IDLE_AFTER_SECONDS
-            pause = self._pace.pause * (5 if is_idle else 1)
-            self._awake = datetime.now(UTC) + timedelta(seconds=pause)
+            batches, has_more = ([], False) if self._intake.is_paused() else self._read()
+        pause = 0 if has_more or self._has_ended else self._pace.pause
+        self._awake = datetime.now(UTC) + timedelta(seconds=pause) if pause else None
         is_first, self._is_new_epoch = self._is_new_epoch, False
         return [None, *batches] if is_first else [*batches]
 
@@ -95,17 +89,19 @@ class _Partition(StatefulSourcePartition[Batch | None, None]):
     def close(self) -> None:
         self._reader.close()
 
-    def _read(self) -> list[Batch]:
+    def _read(self) -> tuple[list[Batch], bool]:
+        """One turn's batches, and whether the reader may have more."""
         pace, deadline = self._pace, time.monotonic() + self._pace.reading
         read: list[Batch] = []
         while self._bytes < pace.most_bytes and self._records < pace.most_records:
-            batches = self._reader.read()
-            self._has_ended = batches is None
-            for batch in batches or ():
+            if not (batches := self._reader.read()):
+                self._has_ended = batches is None
+                return read, False
+            for batch in batches:
                 batch.read_at = self._read_at = max(int(time.time() * 1000), self._read_at + 1)
                 self._records += len(batch.values)
                 self._bytes += batch.size()
-                read.append(batch)
-            if not batches or time.monotonic() >= deadline:
+            read += batches
+            if time.monotonic() >= deadline:
                 break
-        return read
+        return read, bool(read)
