@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from math import inf
+from math import ceil, inf
+from sys import maxsize
 from typing import NamedTuple
 
 from headrace.connectors.destination import DeadLetter, Index, Limits, Writer
@@ -50,7 +51,7 @@ class Router:
         self._encodes = encodes
         self._limits = [writer.limits for writer in destinations]
         self._as_they_are = [writer.limits for writer in destinations if not writer.convert]
-        self._max_bytes = min((limits.message_bytes for limits in self._as_they_are), default=inf)
+        self._max_bytes = int(min([maxsize, *(each.message_bytes for each in self._as_they_are)]))
         self._needs_key = next((limits.name for limits in self._limits if limits.needs_key), None)
         """The name of a compacted destination, if there is one."""
         self.takes_tombstones = any(limits.takes_tombstones for limits in self._limits)
@@ -164,8 +165,9 @@ class Router:
 
     def _read_clock(self) -> None:
         now = time.time() * 1000
-        self._earliest = max(now - min(limits.max_age_ms for limits in self._limits), 0)
-        self._latest = min(now + min(limits.max_ahead_ms for limits in self._limits), _LATEST_MS)
+        # Whole numbers, which are quicker to compare with those of records.
+        self._earliest = ceil(max(now - min(each.max_age_ms for each in self._limits), 0))
+        self._latest = int(min(now + min(each.max_ahead_ms for each in self._limits), _LATEST_MS))
 
     def _checked_key(self, key: object) -> bytes:
         if key is None:
