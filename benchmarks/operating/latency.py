@@ -50,6 +50,7 @@ def _measure(
             due = int(rate * (ramp**2 / (2 * _RAMP_SECONDS) + elapsed - ramp))
             for record in islice(records, due - sent):
                 producer.produce(source, **record)
+            producer.poll(0)
             sent = due
             messages = consumer.consume(10_000, 0.005)
             now = time.time()
