@@ -10,13 +10,13 @@ if TYPE_CHECKING:
 
 def check(job_file: JobFile) -> None:
     """Check a job file and what it names, and list what it needs of Kafka. Changes nothing."""
-    import headrace.dataflows as dataflows
     from headrace.core.step import step_names
+    from headrace.dataflows.modes import examine
     from headrace.dataflows.repair.members import one_each
 
     job = load(job_file)
     _print_needs(job)  # First, since it is most wanted when the check fails.
-    splits = dataflows.check(job)
+    splits, described = examine(job)
     context, ledger = job.connect()
     waiting = sum(max(split.end - split.resume.mark, 0) for split in splits)
     count = len(one_each(job.source, context, splits))
@@ -29,8 +29,7 @@ def check(job_file: JobFile) -> None:
         if near := job.dedup.near:
             dedup += f"; {near.action}s near-duplicates of {near.field} from {near.threshold}"
     facts = {
-        "source": job.source.check(context)
-        or f"{count:,} {kind}(s) with {waiting:,} {job.source.unit} to read",
+        "source": described or f"{count:,} {kind}(s) with {waiting:,} {job.source.unit} to read",
         "dedup": dedup,
         "steps": ", ".join(steps) or "none",
         "destinations": ", ".join(map(str, job.destinations)),

@@ -44,9 +44,16 @@ def status(job: Job) -> inspection.Status:
 
 def check(job: Job) -> list[Split]:
     """Raises whatever would keep the job from starting, and changes nothing."""
+    return examine(job)[0]
+
+
+def examine(job: Job) -> tuple[list[Split], str | None]:
+    """`check`, with what the source says of itself."""
+    context, _ = job.connect()
     for output in job.outputs:
-        output.probe(job.connect()[0])
-    return manage.check(job) if job.is_dataset else inspection.check(job)
+        output.probe(context)
+    splits = manage.check(job) if job.is_dataset else inspection.check(job)
+    return splits, job.source.check(context)
 
 
 def reset(job: Job) -> list[str]:
