@@ -67,7 +67,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: headrace
-          image: headrace:0.2.0
+          image: headrace:0.3.0
           args: [run, job.yaml, --http, "0.0.0.0:8080"]
           env:
             - {name: KAFKA_BROKERS, value: "kafka:9092"}
