@@ -26,3 +26,8 @@ def test_commands_and_their_options_are_real(page):
     for token in tokens(page):
         if token.type == "code_inline" and token.content.startswith(("headrace ", "make ")):
             assert_real(token.content)
+
+
+def test_the_readme_leads_to_every_page():
+    links = {token.attrs.get("href", "").partition("#")[0] for token in tokens("README.md")}
+    assert {page for page in PAGES if page.startswith("docs/")} <= links
