@@ -148,7 +148,7 @@ class KafkaLedger(Ledger):
         if start >= end:
             return
         consumer.assign([TopicPartition(self._topic, partition, start)])
-        blocked_at, heard_at = inf, time.monotonic()
+        blocked_at, heard_at, following = inf, time.monotonic(), start
         while wait or time.monotonic() < blocked_at + _MOMENT:
             if time.monotonic() > blocked_at + TIMEOUT:
                 log.warning("Waiting for a transaction that is open in the ledger %s", self)
@@ -158,11 +158,13 @@ class KafkaLedger(Ledger):
                 error, offset = message.error(), message.offset() or 0
                 if error and error.code() != KafkaError._PARTITION_EOF:
                     raise StateError(f"could not read the ledger {self}: {error.str()}")
-                # Going on to the end of the log keeps the last transaction whole.
-                if error and offset >= end:
+                # Going on to a marker, which shows as a gap, keeps the last transaction whole.
+                # The end of a busy job's log may never be reached.
+                if offset >= end and (error or offset > following):
                     return
                 blocked_at = time.monotonic() if error else inf
                 if not error:
+                    following = offset + 1
                     yield message
             if messages:
                 heard_at = time.monotonic()

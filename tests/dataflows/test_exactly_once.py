@@ -18,7 +18,7 @@ from tests.support.project import counts, wait_for
 STEP = """
     def step(doc):
         if doc.data["n"] % 20 == 0:
-            time.sleep(0.004)
+            time.sleep(0.002)
         if doc.data["kind"] == "bad":
             raise ValueError("bad")
         if doc.data["kind"] == "skip":

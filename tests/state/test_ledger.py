@@ -48,6 +48,20 @@ def test_the_last_value_of_a_key_wins_and_none_deletes(connect):
     assert connect().entries(wait=False) == {"kept": b"1", "changed": b"2", "é/ü": b"3"}
 
 
+@pytest.mark.parametrize("connect", ["kafka"], indirect=True)
+def test_a_reader_does_not_chase_a_busy_writer(connect, monkeypatch):
+    ledger, offsets, later = connect("a"), Cluster.offsets, iter(range(100))
+    ledger.commit(Commit({"first": b"1", "second": b"2"}))
+
+    def overtaken(*asked, **options):
+        answer = offsets(*asked, **options)
+        ledger.commit(Commit({f"later {next(later)}": b"3"}))
+        return answer
+
+    monkeypatch.setattr(Cluster, "offsets", overtaken)
+    assert connect().entries() == {"first": b"1", "second": b"2"}
+
+
 def test_polling_follows_one_entry(connect):
     ledger, watcher = connect("a"), connect()
     assert watcher.poll("key") is None
