@@ -63,10 +63,10 @@ class Deduplicator:
     def __init__(self, dedup: Dedup | None, find: Callable[[Rows], Rows]) -> None:
         self._find = find
         self._takes = 0
-        self._width = row_width(dedup)
-        self._by_key = bool(dedup and dedup.key)
+        self.width = row_width(dedup)
+        self.by_key = bool(dedup and dedup.key)
         self._ttl_ms = dedup.ttl * 1000 if dedup and dedup.ttl else inf
-        self._is_bare = self._width == 2
+        self.is_bare = self.width == 2
         """A row is only a fingerprint, so to be known is to be a copy."""
         self.recent: dict[bytes | None, _Delivery] = {}
         """Remembered since the last `take`."""
@@ -96,7 +96,7 @@ class Deduplicator:
 
     def is_copy(self, batch: Candidates, index: int) -> bool:
         identity = batch.identities[index]
-        if self._is_bare:
+        if self.is_bare:
             return identity in self.stored or identity in self.recent
         last = self.recent.get(identity) or self.stored.get(identity)
         if last is None or batch.times[index] - last[1] >= self._ttl_ms:
@@ -106,7 +106,7 @@ class Deduplicator:
     def remember(self, batch: Candidates, index: int) -> None:
         if not (identity := batch.identities[index]):
             return
-        if self._is_bare:
+        if self.is_bare:
             self.recent[identity] = BARE
         else:
             content = self._salted(batch, index) if batch.owners else batch.contents[index]
@@ -128,24 +128,24 @@ class Deduplicator:
         """What has been remembered since last time. It must be in the index by the next `load`."""
         self._takes += 1
         recent, put, self.recent, self.stored, self._put = self.recent, self._put, {}, {}, []
-        contents = as_words(map(itemgetter(0), recent.values() if self._by_key else ()))
+        contents = as_words(map(itemgetter(0), recent.values() if self.by_key else ()))
         times = [*map(itemgetter(1), recent.values())] if self._ttl_ms != inf else ()
         rows = self._rows(as_words(recent), contents, times)  # type: ignore[arg-type]
         return newest([rows, *put]) if put else rows
 
     def _rows(self, identities: Rows, contents: Rows, times: Sequence[int]) -> Rows:
-        rows = np.empty((len(identities), self._width), WORD)
+        rows = np.empty((len(identities), self.width), WORD)
         rows[:, :2] = identities
-        if self._by_key:
+        if self.by_key:
             rows[:, 2:4] = contents
         if self._ttl_ms != inf:
             rows[:, -1] = times
         return rows
 
     def _deliveries(self, rows: Rows) -> Iterable[tuple[bytes, _Delivery]]:
-        if self._is_bare:
+        if self.is_bare:
             return zip(as_bytes(rows), repeat(BARE))
-        contents: Iterable[bytes] = as_bytes(rows[:, 2:4]) if self._by_key else repeat(b"")
+        contents: Iterable[bytes] = as_bytes(rows[:, 2:4]) if self.by_key else repeat(b"")
         times: Iterable[int] = rows[:, -1].tolist() if self._ttl_ms != inf else repeat(0)
         return zip(as_bytes(rows[:, :2]), zip(contents, times, strict=False), strict=False)
 

@@ -7,7 +7,6 @@ from collections import deque
 from functools import partial
 from math import inf
 from time import perf_counter
-from typing import Literal
 
 from headrace.core import network, trail
 from headrace.core.errors import ErrorInfo, HeadraceError, InvalidRecord
@@ -32,7 +31,7 @@ class Retries:
         self,
         processor: Processor,
         places: Places,
-        settings: CircuitBreaker | Literal[False] | None,
+        settings: CircuitBreaker | None,
         waiting: Waiting | None = None,
         is_endless: bool = False,
     ) -> None:

@@ -76,7 +76,7 @@ class Router:
         value, before = batch.values[index], len(outputs)
         for doc in docs:
             try:
-                if self._needs_key and doc is docs[-1]:
+                if self._needs_key and len(docs) > 1 and doc is docs[-1]:
                     self._require_own_keys(docs)
                 if value is not None and (self._encodes or index in work.matches):
                     if type(doc.data) is not dict:

@@ -22,7 +22,7 @@ from headrace.dataflows.job import Job
 from headrace.dataflows.owner import Owner
 from headrace.dataflows.repair import access
 from headrace.dataflows.trial.samples import options_for
-from headrace.operators.deduplicator import Deduplicator, as_bytes, row_width
+from headrace.operators.deduplicator import Deduplicator, as_bytes, as_words, row_width
 from headrace.operators.fingerprinter import Fingerprinter
 from headrace.operators.matcher import Matcher
 from headrace.operators.versions import version_identities
@@ -170,7 +170,7 @@ def _gather(job: Job, batches: Iterable[Batch], into: Index, signed: Index, seed
     dedup = Deduplicator(job.dedup, into.find)
     matcher = Matcher(job.dedup, dedup) if job.dedup and job.dedup.near else None
     # Where a row is a bare fingerprint, the index drops the copies by itself.
-    is_bare = row_width(job.dedup) == 2 and not matcher
+    is_bare = dedup.is_bare and not matcher
     for whole in batches:
         bare: list[bytes] = []
         for marked in fingerprinter.mark_slices(whole):
@@ -191,7 +191,7 @@ def _gather(job: Job, batches: Iterable[Batch], into: Index, signed: Index, seed
                     dedup.remember(candidates, index)
                     if matcher:
                         matcher.remember(candidates, index)
-        _keep(into, np.frombuffer(b"".join(bare), WORD).reshape(-1, 2))
+        _keep(into, as_words(bare))
         _keep(into, dedup.take())
         if matcher:
             _keep(signed, matcher.take())

@@ -148,7 +148,7 @@ class TrialLane(Lane):
         settler = TrialSettler(
             Counts(), Measures(), dedup, processor, router, None, self.stops.append
         )
-        sidings = Sidings(settler, Waiting(places, None), Retries(processor, places, False))
+        sidings = Sidings(settler, Waiting(places, None), Retries(processor, places, None))
         super().__init__(
             Admission(places, dedup), sidings, cast(Any, None), 0, lambda: False, lambda: False
         )

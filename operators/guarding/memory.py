@@ -69,7 +69,7 @@ class StoredMemory(Memory):
         content = "a function" if has_content else "the item"
         pinned = manifest.pin(dedup, name="a guard", guard=FORMAT, content=content)
         width, way_out = row_width(dedup), f"remove {folder} to start afresh."
-        self._folder, self._row_width, self._is_keyed = folder, width, bool(dedup and dedup.key)
+        self._folder = folder
         self._capacity = self._room = min(every, _MOST_UNCOMMITTED)
         self._state = state = LocalState(folder, pinned, dedup, way_out)
         super().__init__(dedup, state.find)
@@ -86,8 +86,6 @@ class StoredMemory(Memory):
         except BaseException:
             state.close()
             raise
-        self._has_bare_rows = width == 2
-        """A row is only a fingerprint, so to be known is to be a copy."""
         self._is_all_cached = not state.number
         self._is_committing = False
 
@@ -96,15 +94,15 @@ class StoredMemory(Memory):
         if identity not in self.recent:
             if self._is_all_cached or not (row := identity and self._state.find_one(identity)):
                 return False
-            content = row[SIZE : 2 * SIZE] if self._is_keyed else b""
+            content = row[SIZE : 2 * SIZE] if self.by_key else b""
             when = int.from_bytes(row[-8:], "little") if self._horizon else 0
             self.stored = {identity: (content, when)}
-        return self._has_bare_rows or self.is_copy(marked, 0)
+        return self.is_bare or self.is_copy(marked, 0)
 
     def keep(self, marked: Candidates) -> None:
         if not (row := marked.identities[0]):
             return
-        if self._has_bare_rows:
+        if self.is_bare:
             self.recent[row] = BARE
         else:
             self.remember(marked, 0)
@@ -153,7 +151,7 @@ class StoredMemory(Memory):
     def _open_journals(self) -> None:
         """Signatures have their own, so that `near` can be added to a checkpoint or removed."""
         place = self._state.number, self._capacity
-        self._journal = Journal(self._folder, *place, self._row_width)
+        self._journal = Journal(self._folder, *place, self.width)
         if self.matcher:
             self._signed = Journal(self._folder / _NEAR, *place, self._signed_width)
 
